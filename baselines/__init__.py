@@ -1,0 +1,1 @@
+"""Frequentist rivals of Thompson sampling, built on the public `riskts.IndexPolicy`."""

@@ -1,0 +1,154 @@
+"""All that riskts asks of numba: cached kernels, dispatch on state, and calls by address.
+
+Kernels work on NamedTuples of arrays that Python owns. They never allocate, so they are compiled
+without reference counting, which would otherwise cost more than a Beta draw.
+"""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+READ_ONLY_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+@functools.cache
+def _kernel_sources() -> bytes:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"_native" in text)).digest()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, for calls from Python. Releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no cache folder is writable: compile in each process
+        dispatcher.enable_caching()
+        # numba watches the kernel's own file alone, and would miss an edit to one that it calls.
+        index = dispatcher._cache._cache_file
+        index._source_stamp = (index._source_stamp, _kernel_sources())
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call `function`. From Python it remains a plain function."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """A `helper` that is merged into its callers, so that its state is never copied."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+class Dispatch(Generic[Function]):
+    """`functools.singledispatch` for kernels: the class of the first argument picks the code.
+
+    Kernels call `stub`. From Python, `stub` runs its own body.
+    """
+
+    def __init__(self, stub: Function) -> None:
+        self._cases: dict[type, Callable[..., Any]] = {}
+        options = {"forceinline": True, **_OPTIONS}
+        overload(stub, jit_options=options, strict=False)(
+            lambda state, *_: self._cases[state.instance_class]
+        )
+
+    def __call__(self, state: type) -> Callable[[Function], Function]:
+        def register(function: Function) -> Function:
+            self._cases[state] = function
+            return function
+
+        return register
+
+
+SETTINGS_BYTES = 256
+BOUND = np.dtype([("settings", np.uint8, SETTINGS_BYTES), ("address", np.intp)], align=True)
+"""A compiled method, and the numbers that it reads from `self`. Call it with `Hook.call`."""
+
+
+class Hook:
+    """A signature by which kernels call methods that are compiled apart from them.
+
+    The call goes by address, so a kernel is compiled once for all functionals and policies, users'
+    too, and exceptions pass through. (numba's `FunctionType` does the same, but costs tens of
+    microseconds on each entry from Python and cannot be kept in an array.)
+
+    In a kernel: `call(bound.address, bound, arguments)`, where `call` is this hook's, `bound` a
+    `BOUND` record and `arguments` a tuple.
+    """
+
+    def __init__(self, result: Any, *arguments: Any) -> None:
+        self._result, self._arguments = result, arguments
+
+        @intrinsic
+        def call(_: Any, address: Any, settings: Any, values: Any) -> Any:
+            def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+                convention, expected = context.call_conv, (settings, *arguments)
+                target = convention.get_function_type(result, expected).as_pointer()
+                given = zip(
+                    cgutils.unpack_tuple(builder, operands[2]), values, arguments, strict=True
+                )
+                passed = [operands[1], *(context.cast(builder, *each) for each in given)]
+                status, value = convention.call_function(
+                    builder, builder.inttoptr(operands[0], target), result, expected, passed
+                )
+                with cgutils.if_unlikely(builder, status.is_error):
+                    convention.return_status_propagate(builder, status)
+                return value
+
+            return result(types.intp, settings, values), emit
+
+        self.call = call
+
+    def address(self, method: Callable[..., Any], layout: np.dtype, *, built_in: bool) -> int:
+        """Compile `method`, whose `self` will be a record of the given layout."""
+        dispatcher = _dispatcher(method, built_in)
+        signature = self._result(numba.from_dtype(layout), *self._arguments)
+        dispatcher.compile(signature)
+        compiled = dispatcher.overloads[signature.args]
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+    def bind(self, method: Callable[..., Any], settings: dict[str, Any], *, built_in: bool) -> Any:
+        """Return a `BOUND` array of one: `method`, with `settings` as the fields of its `self`."""
+        fields = {name: np.asarray(value) for name, value in settings.items()} or {
+            "_": np.zeros(())
+        }
+        layout = np.dtype([(name, x.dtype, x.shape) for name, x in fields.items()], align=True)
+        if layout.itemsize > SETTINGS_BYTES:
+            raise ValueError(
+                f"{method.__qualname__} can read at most {SETTINGS_BYTES // 8} numbers from self, "
+                f"but reads {layout.itemsize // 8}; keep large tables in a global array"
+            )
+        bound = np.zeros(1, BOUND)
+        bound["settings"][0, : layout.itemsize].view(layout)[0] = tuple(fields.values())
+        bound["address"] = self.address(method, layout, built_in=built_in)
+        return bound
+
+
+@functools.cache  # also keeps the code alive for as long as its address may be called
+def _dispatcher(method: Callable[..., Any], built_in: bool) -> Any:
+    if built_in:
+        return kernel(method)
+    return numba.njit(boundscheck=True, _nrt=True, no_cfunc_wrapper=True)(method)
+
+
+def numbers_read(method: Callable[..., Any], owner: object) -> dict[str, Any]:
+    """The numeric attributes of `owner` that `method` names. None becomes NaN."""
+    codes, names = [method.__code__], set[str]()
+    for code in codes:
+        names.update(code.co_names)
+        codes.extend(filter(inspect.iscode, code.co_consts))
+    found = {name: getattr(owner, name) for name in sorted(names) if hasattr(owner, name)}
+    found = {name: np.nan if value is None else value for name, value in found.items()}
+    return {name: x for name, x in found.items() if np.asarray(x).dtype.kind in "biuf"}

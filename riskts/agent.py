@@ -1,0 +1,3 @@
+"""One live learner."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""diagnostics."""
+
+__all__: list[str] = []

@@ -1,0 +1,59 @@
+"""How kernels evaluate a functional: as a weighted sum of compiled terms."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from riskts._checks import Floats
+from riskts._native import READ_ONLY_FLOATS, Hook, inline, kernel
+
+ON_ATOMS = Hook(types.float64, READ_ONLY_FLOATS, READ_ONLY_FLOATS)
+"""(self, values, weights): values ascend and may repeat; weights sum to 1 and may hold zeros."""
+ON_NORMAL = Hook(types.float64, types.float64, types.float64)
+"""(self, mean, sd), with sd ≥ 0."""
+_call_on_atoms, _call_on_normal = ON_ATOMS.call, ON_NORMAL.call
+
+
+class CompiledRisk(NamedTuple):
+    terms: Any  # BOUND records
+    coefficients: Floats
+
+
+class NotANumberError(ValueError):
+    """A functional returned NaN. Kernels cannot name it, so their callers do."""
+
+
+@inline
+def rho_of_atoms(risk: CompiledRisk, values: Floats, weights: Floats) -> float:
+    total = 0.0
+    for position in range(len(risk.terms)):
+        term = risk.terms[position]
+        total += risk.coefficients[position] * _call_on_atoms(term.address, term, (values, weights))
+    if np.isnan(total):
+        raise NotANumberError
+    return total
+
+
+@inline
+def rho_of_normal(risk: CompiledRisk, mean: float, sd: float) -> float:
+    total = 0.0
+    for position in range(len(risk.terms)):
+        term = risk.terms[position]
+        total += risk.coefficients[position] * _call_on_normal(term.address, term, (mean, sd))
+    if np.isnan(total):
+        raise NotANumberError
+    return total
+
+
+@kernel
+def rho_of_rows(risk: CompiledRisk, values: Floats, weights: Floats, out: Floats) -> None:
+    """`values` has one row for all rows of `weights`, or one for each."""
+    for row in range(len(out)):
+        out[row] = rho_of_atoms(risk, values[row % len(values)], weights[row])
+
+
+@kernel
+def rho_of_normals(risk: CompiledRisk, means: Floats, sds: Floats, out: Floats) -> None:
+    for row in range(len(out)):
+        out[row] = rho_of_normal(risk, means[row], sds[row])
