@@ -1,3 +1,5 @@
-"""storage."""
+"""netCDF files and reward logs."""
 
-__all__: list[str] = []
+from riskts.storage.netcdf import load, save
+
+__all__ = ["load", "save"]

@@ -1,0 +1,49 @@
+"""Paths, and replacing a file so that a failure leaves the old one whole."""
+
+import errno
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def check_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a string or a Path, got {type(path).__name__}")
+    if not os.fspath(path):
+        raise ValueError("path must name a file, got ''")
+    return Path(path).expanduser()
+
+
+def replace_file(path: Path, content: bytes | memoryview) -> None:
+    """Write `content` beside `path`, then move it into place in one step."""
+    try:
+        _write_and_rename(path.resolve(), content)
+    except OSError as error:
+        raise OSError(
+            error.errno, f"could not write {path}: {error.strerror}; nothing was changed"
+        ) from None
+
+
+def _write_and_rename(target: Path, content: bytes | memoryview) -> None:
+    # A rename would replace a device or a read-only file, which a plain write would not.
+    if target.exists() and not target.is_file():
+        raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, "it is read-only")
+    if not target.parent.is_dir():
+        raise OSError(errno.ENOENT, f"there is no folder {target.parent}")
+    draft = target.with_name(f".riskts-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

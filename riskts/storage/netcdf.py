@@ -1,0 +1,139 @@
+"""Datasets in netCDF files that say what they hold, and in which version of its format."""
+
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import xarray as xr
+
+from riskts.storage.files import PathLike, check_path, replace_file
+
+Kind: TypeAlias = Literal["result", "agent", "study"]
+
+
+class Format(NamedTuple):
+    """A kind of file. Raise `version` when an older release would misread a new file."""
+
+    version: int
+    holds: str
+    opened_with: str
+
+
+FORMATS = {
+    "result": Format(1, "a simulation's result", "riskts.load(path)"),
+    "agent": Format(1, "an agent", "riskts.Agent.load(path, policy)"),
+    "study": Format(1, "part of a study folder", "riskts.simulate(..., store=folder)"),
+}
+KIND_ATTRIBUTE = "riskts_format"
+VERSION_ATTRIBUTE = "riskts_format_version"
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_CLASSIC_NETCDF_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+# Higher levels take several times as long on regrets and rewards, for a few percent.
+_COMPRESSION = {"zlib": True, "complevel": 1, "shuffle": True}
+# h5py reports damage as whichever of these matches the place where HDF5 met it.
+_DAMAGE = (OSError, KeyError, RuntimeError, ValueError)
+
+
+def save(result: xr.Dataset, path: PathLike) -> None:
+    """Write a result of `simulate` to a compressed netCDF file.
+
+    The file is replaced in one step: if the save fails or is killed, the old file stays whole.
+    `xarray.open_dataset` reads it too.
+
+    Args:
+        result: What `simulate` returned, or a slice or concatenation of such results.
+        path: The file to write, by custom with the suffix `.nc`.
+
+    Raises:
+        OSError: If the file cannot be written, as on a full disk.
+        ValueError: If the result has gained something that netCDF cannot hold.
+    """
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(
+            f"result must be an xarray Dataset, as simulate returns, got {type(result).__name__}; "
+            "call save(result, path), or agent.save(path) for an agent"
+        )
+    write_dataset(result, path, "result")
+
+
+def load(path: PathLike) -> xr.Dataset:
+    """Read into memory a result that `save` wrote, in this release or an earlier one.
+
+    Raises:
+        ValueError: If the file is truncated or damaged, is another program's, holds something
+            other than a result, or has a newer format. The message says which.
+    """
+    return read_dataset(path, "result")
+
+
+def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind) -> None:
+    """Replace the file at `path` with `dataset`, stamped with `kind` and its format version."""
+    path = check_path(path)
+    # Encodings left by an earlier load describe the old shapes and label widths.
+    stamped = dataset.drop_encoding().assign_attrs(
+        {KIND_ATTRIBUTE: kind, VERSION_ATTRIBUTE: FORMATS[kind].version}
+    )
+    encoding = {
+        name: dict(_COMPRESSION)
+        for name, variable in stamped.variables.items()
+        if variable.dtype.kind in "biuf" and variable.size > 1
+    }
+    # Built in memory, because HDF5 does not recover from a write that fails on disk.
+    try:
+        content = stamped.to_netcdf(engine="h5netcdf", encoding=encoding)
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise ValueError(
+            f"could not write {path}: netCDF holds only numbers and text ({error})"
+        ) from error
+    replace_file(path, content)
+
+
+def read_dataset(path: PathLike, kind: Kind) -> xr.Dataset:
+    """Return the dataset that `write_dataset` stored as `kind`, without the stamp."""
+    path = check_path(path)
+    _check_signature(path)
+    try:
+        with xr.open_dataset(path, engine="h5netcdf", decode_cf=False, phony_dims="sort") as raw:
+            refusal = _refusal(raw.attrs, kind)
+            if refusal is None:
+                dataset = xr.decode_cf(raw).load().drop_encoding()
+    except _DAMAGE as error:
+        raise ValueError(f"{path} is truncated or damaged; restore it from a copy") from error
+    if refusal is not None:
+        raise ValueError(f"{path} {refusal}")
+    del dataset.attrs[KIND_ATTRIBUTE], dataset.attrs[VERSION_ATTRIBUTE]
+    return dataset
+
+
+_FOREIGN = "is a netCDF or HDF5 file that riskts did not write; open it with xarray.open_dataset"
+
+
+def _check_signature(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(len(_HDF5_SIGNATURE))
+    if start.startswith(_CLASSIC_NETCDF_SIGNATURES):
+        raise ValueError(f"{path} {_FOREIGN}")
+    if not _HDF5_SIGNATURE.startswith(start):
+        raise ValueError(f"{path} is not a netCDF file; riskts.read_log reads a table of rewards")
+    if start != _HDF5_SIGNATURE:
+        raise ValueError(f"{path} is empty or truncated; restore it from a copy")
+
+
+def _refusal(attrs: dict[Any, Any], kind: Kind) -> str | None:
+    """Why a file with these attributes cannot be read as `kind`, or None if it can."""
+    found, version = attrs.get(KIND_ATTRIBUTE), attrs.get(VERSION_ATTRIBUTE)
+    if not (isinstance(found, str) and isinstance(version, Integral)):
+        return _FOREIGN
+    wanted = FORMATS[kind]
+    if found not in FORMATS:
+        return f"holds a {found!r}, a kind of file from a newer riskts; upgrade riskts"
+    if found != kind:
+        actual = FORMATS[found]
+        return f"holds {actual.holds}, not {wanted.holds}; open it with {actual.opened_with}"
+    if int(version) > wanted.version:
+        return (
+            f"has the newer format version {version}, and this riskts reads up to "
+            f"{wanted.version}; upgrade riskts"
+        )
+    return None
