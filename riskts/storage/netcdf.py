@@ -4,6 +4,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import pandas as pd
 import xarray as xr
 
 from riskts.storage.files import PathLike, check_path, replace_file
@@ -69,11 +70,16 @@ def load(path: PathLike) -> xr.Dataset:
 
 def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind) -> None:
     """Replace the file at `path` with `dataset`, stamped with `kind` and its format version."""
+    from h5netcdf import CompatibilityError  # here, to keep HDF5 out of `import riskts`
+
     path = check_path(path)
     # Encodings left by an earlier load describe the old shapes and label widths.
     stamped = dataset.drop_encoding().assign_attrs(
         {KIND_ATTRIBUTE: kind, VERSION_ATTRIBUTE: FORMATS[kind].version}
     )
+    for name, labels in dataset.coords.items():
+        if isinstance(labels.dtype, pd.api.extensions.ExtensionDtype):  # such as a Categorical
+            stamped.coords[name] = (labels.dims, labels.to_numpy(), labels.attrs)
     encoding = {
         name: dict(_COMPRESSION)
         for name, variable in stamped.variables.items()
@@ -82,7 +88,7 @@ def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind) -> None:
     # Built in memory, because HDF5 does not recover from a write that fails on disk.
     try:
         content = stamped.to_netcdf(engine="h5netcdf", encoding=encoding)
-    except (TypeError, ValueError, NotImplementedError) as error:
+    except (TypeError, ValueError, NotImplementedError, CompatibilityError) as error:
         raise ValueError(
             f"could not write {path}: netCDF holds only numbers and text ({error})"
         ) from error
