@@ -37,7 +37,11 @@ def find_header(text: str, arm: str, reward: str) -> Header:
     for row in rows:
         if _matches(row, arm) and _matches(row, reward):
             header = Header(
-                row.last_line, row.separator, len(row.cells), _column(row, arm), _column(row, reward)
+                row.last_line,
+                row.separator,
+                len(row.cells),
+                _column(row, arm),
+                _column(row, reward),
             )
             if header.arm == header.reward:
                 raise ValueError(f"the arm and the reward must be two columns, got {arm!r} twice")
