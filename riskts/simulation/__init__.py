@@ -1,3 +1,5 @@
-"""simulation."""
+"""Studies: many runs of many policies, on one core or a cluster, and what they add up to."""
 
-__all__: list[str] = []
+from riskts.simulation.comparison import compare
+
+__all__ = ["compare"]
