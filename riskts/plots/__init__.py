@@ -1,1 +1,5 @@
-"""Figures."""
+"""Figures. One-panel plots take `ax=` and return the Axes; the others return the Figure."""
+
+from riskts.plots.results import plot_pulls, plot_regret
+
+__all__ = ["plot_pulls", "plot_regret"]

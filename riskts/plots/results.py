@@ -1,0 +1,169 @@
+"""Figures of a simulation's result."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from riskts._checks import number
+from riskts.plots import style
+from riskts.simulation.statistics import estimate
+
+_MOST_POLICIES_INSIDE = 4  # a longer legend would cover the curves
+
+
+def plot_regret(
+    result: xr.Dataset,
+    *,
+    ax: Axes | None = None,
+    logx: bool = False,
+    logy: bool = False,
+    lower_bound: float | None = None,
+) -> Axes:
+    """Plot each policy's mean regret against the round, with a 95% band for that mean.
+
+    The band is Student's t interval across runs. With several instances, runs are averaged
+    first and it is taken across instances.
+
+    Args:
+        result: What `simulate` returned, or a selection from it.
+        ax: The Axes to draw on; by default those of a new figure.
+        logx: Put the rounds on a log axis, on which regret of order ln t is a straight line.
+        logy: Put the regret on a log axis.
+        lower_bound: A constant C, as `riskts.lower_bound` gives it, to draw C ln t. The bound
+            is asymptotic: compare slopes, not levels.
+
+    Returns:
+        The Axes.
+    """
+    regret = estimate(_variable(result, "regret", "t"))
+    if lower_bound is not None:
+        lower_bound = number("lower_bound", lower_bound, "finite and at least 0", lambda c: c >= 0)
+    names = [style.fit(name, 48) for name in regret["policy"].values]
+    ax = style.one_panel(ax, max(4.0, style.legend_height(names)))
+    handles = []
+    for position, name in enumerate(names):
+        # Results joined by xr.concat have gaps where their checkpoints differ.
+        curve = regret.isel(policy=position).dropna("t", subset=["mean"])
+        rounds, mean = curve["t"].values, curve["mean"].values
+        colour = style.COLOURS[position % len(style.COLOURS)]
+        handles += ax.plot(
+            rounds,
+            mean,
+            color=colour,
+            linestyle=style.DASHES[position % len(style.DASHES)],
+            marker="o" if len(rounds) == 1 else "",
+            label=name,
+        )
+        low, high = np.maximum(curve["low"].values, 0), curve["high"].values
+        ax.fill_between(rounds, low, high, color=colour, alpha=0.2, linewidth=0)
+    if lower_bound is not None:
+        rounds = np.geomspace(regret["t"].values.min(), regret["t"].values.max(), 400)
+        names.append(f"Asymptotic lower bound, {lower_bound:.3g} ln t")
+        handles += ax.plot(
+            rounds, lower_bound * np.log(rounds), color=style.GREY, linewidth=1, label=names[-1]
+        )
+
+    if logx:
+        ax.set_xscale("log")
+    if logy:
+        if not (regret["mean"] > 0).any():
+            ax.set_ylim(0.1, 1)  # a log axis cannot scale itself to zeros
+        ax.set_yscale("log")
+    ax.margins(x=0)
+    risk = result.attrs.get("risk")
+    style.label_axes(ax, "Round", f"Regret in {risk}" if risk else "Regret")
+    place = {"loc": "best"} if len(names) <= _MOST_POLICIES_INSIDE else {}
+    style.add_legend(ax, handles, names, handlelength=3, **place)
+    return ax
+
+
+def plot_pulls(
+    result: xr.Dataset, *, ax: Axes | None = None, arms: Iterable[Any] | None = None
+) -> Axes:
+    """Plot how each policy shared its pulls among the arms, by the last round of `result`.
+
+    Args:
+        result: What `simulate` returned, or a selection such as `result.sel(t=1000)`.
+        ax: The Axes to draw on; by default those of a new figure.
+        arms: Labels of the arms to show; by default the 20 most pulled. The rest are pooled.
+
+    Returns:
+        The Axes.
+    """
+    pulls = _variable(result, "pulls", "t", "arm")
+    # The last round that every policy reached, should xr.concat have joined unequal horizons.
+    reached = pulls.isel(arm=0).notnull()
+    reached = reached.any([dim for dim in ("instance", "run") if dim in reached.dims])
+    shared = np.flatnonzero(reached.all("policy"))
+    if not len(shared):
+        raise ValueError("the policies must share a checkpoint, got none; pick one with .sel")
+    pulls = pulls.isel(t=shared[-1])
+    last_round = int(pulls["t"])
+    shares = estimate(pulls)["mean"].values / last_round
+    labels = pulls["arm"].values.tolist()
+    looks = style.choose_arms(labels, shares.sum(axis=0), arms)
+    best = _always_best(result, len(labels))
+    names = [look.name + " (best)" * bool(best[look.position]) for look in looks]
+    columns = [(shares[:, look.position], look.bar) for look in looks]
+    if hidden := len(labels) - len(looks):
+        rest = np.delete(shares, [look.position for look in looks], axis=1).sum(axis=1)
+        columns.append((rest, {"facecolor": "#DDDDDD"}))
+        names.append(f"{hidden:,} more")
+
+    ax = style.one_panel(ax, max(1.2 + 0.45 * len(shares), style.legend_height(names)))
+    handles: list[Any] = []
+    left = np.zeros(len(shares))
+    for name, (share, bar) in zip(names, columns, strict=True):
+        bars = ax.barh(range(len(shares)), share, height=0.7, left=left, label=name, **bar)
+        ax.bar_label(
+            bars,
+            [f"{part:.0%}" if part >= 0.09 else "" for part in share],
+            label_type="center",
+            fontsize="small",
+            color="black",
+            bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5},
+        )
+        handles.append(bars)
+        left = left + share
+    ax.set_xlim(0, 1)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    style.label_rows(ax, [style.fit(name) for name in pulls["policy"].values])
+    style.label_axes(ax, f"Mean share of pulls after {last_round:,} rounds", "Policy")
+    style.add_legend(ax, handles, names, title="Arm")
+    return ax
+
+
+def _variable(result: xr.Dataset, name: str, *dims: str) -> xr.DataArray:
+    """The variable `name` with policy and `dims` as its last dims, even where one was selected."""
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(
+            f"result must be the Dataset that simulate returns, got a {type(result).__name__}"
+        )
+    if name not in result:
+        raise ValueError(f"result must hold {name!r}, as simulate's does; it has {list(result)}")
+    data = result[name]
+    for dim in data.dims:
+        if dim not in ("instance", "policy", "run", *dims):
+            first = data[dim].values.tolist()[0]
+            raise ValueError(
+                f"a plot shows one value of {dim!r}, got {data.sizes[dim]}; "
+                f"pick one, as in result.sel({dim}={first!r})"
+            )
+    if data.size == 0:
+        raise ValueError(f"result must not be empty, got the sizes {dict(data.sizes)}")
+    if "policy" not in data.coords:
+        data = data.assign_coords(policy="Policy")
+    selected = [dim for dim in ("policy", *dims) if dim not in data.dims]
+    return data.expand_dims(selected).transpose(..., "policy", *dims)
+
+
+def _always_best(result: xr.Dataset, n_arms: int) -> np.ndarray:
+    """Which arms have no gap, in every instance."""
+    if "gap" not in result:
+        return np.zeros(n_arms, dtype=bool)
+    gap = result["gap"]
+    return np.atleast_1d((gap == 0).all([dim for dim in gap.dims if dim != "arm"]).values)

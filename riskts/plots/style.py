@@ -1,0 +1,162 @@
+"""What all figures share: colours, dashes, and users' text kept as text."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+
+from riskts._checks import Floats
+
+# Okabe and Ito's palette for the colour-blind, less its yellow, which is faint on white.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333")
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 1.2, 1, 1.2, 1, 1.2)))
+HATCHES = ("", "////", "....", "xxxx", "----")
+GREY = "#777777"
+WIDTH = 7.0  # inches: the text width of a page
+MOST_ARMS = 20  # more cannot be told apart
+
+# Without these matplotlib reads "$a$" as a formula.
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one arm is drawn."""
+
+    position: int
+    name: str
+    colour: str
+    variant: int  # tells apart the arms of one figure that share a colour
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.colour, "linestyle": DASHES[self.variant % len(DASHES)]}
+
+    @property
+    def bar(self) -> dict[str, Any]:
+        hatch = HATCHES[self.variant % len(HATCHES)]
+        return {"facecolor": self.colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0.5}
+
+
+def choose_arms(labels: Sequence[Any], merit: Floats, arms: Iterable[Any] | None) -> list[Look]:
+    """The looks of the `arms` asked for, or else of the `MOST_ARMS` with the highest merit."""
+    if arms is None:
+        positions = sorted(np.argsort(-merit, kind="stable")[:MOST_ARMS].tolist())
+    else:
+        positions = _positions(labels, arms)
+    uses: Counter[str] = Counter()
+    looks = []
+    for position in positions:
+        colour = COLOURS[position % len(COLOURS)]
+        looks.append(Look(position, fit(labels[position]), colour, uses[colour]))
+        uses[colour] += 1
+    return looks
+
+
+def _positions(labels: Sequence[Any], arms: Iterable[Any]) -> list[int]:
+    if isinstance(arms, str) or not isinstance(arms, Iterable):
+        raise TypeError(f"arms must be a list of labels, got {arms!r}; try arms=[{arms!r}]")
+    wanted = list(dict.fromkeys(arms))
+    if not 1 <= len(wanted) <= MOST_ARMS:
+        raise ValueError(f"arms must name 1 to {MOST_ARMS} arms, got {len(wanted)}")
+    position_of = {label: position for position, label in enumerate(labels)}
+    for label in wanted:
+        if label not in position_of:
+            known = textwrap.shorten(repr(list(labels)), 200)
+            raise ValueError(f"arms must be among {known}, got {label!r}")
+    return [position_of[label] for label in wanted]
+
+
+def arms_heading(looks: Sequence[Look], total: int) -> str:
+    """A heading for a list of arms, which owns up to any that are left out."""
+    return "Arm" if len(looks) == total else f"{len(looks)} of {total:,} arms"
+
+
+def fit(text: Any, width: int = 28, lines: int = 2) -> str:
+    """`text` as it is, or wrapped and cut where it would crowd out the figure."""
+    text = str(text)
+    if len(text) <= width:
+        return text
+    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def one_panel(ax: Axes | None, height: float = 4.0) -> Axes:
+    """The user's Axes, or those of a new figure."""
+    if ax is None:
+        return new_figure(height).add_subplot()
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, got {ax!r}")
+    return ax
+
+
+def label_axes(ax: Axes, x: str = "", y: str = "") -> None:
+    ax.set_xlabel(fit(x, 64), **VERBATIM)
+    ax.set_ylabel(fit(y, 32, lines=3), **VERBATIM)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def label_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Name the rows at y = 0, 1, …, from the top down."""
+    ax.set_yticks(range(len(names)), names, **VERBATIM)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def add_legend(
+    owner: Axes | Figure, handles: Sequence[Artist], names: Sequence[str], **options: Any
+) -> Legend:
+    """A legend; unless `loc` says otherwise, to the right of the panels."""
+    if "loc" not in options:
+        beside_axes = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+        options |= beside_axes if isinstance(owner, Axes) else {"loc": "outside right upper"}
+    legend = owner.legend(
+        handles, names, frameon=False, fontsize="small", labelspacing=0.35, **options
+    )
+    legend.set_alignment("left")
+    for text in (*legend.get_texts(), legend.get_title()):
+        text.set(**VERBATIM)
+    return legend
+
+
+def legend_height(names: Sequence[str]) -> float:
+    """The inches that a legend of `names` needs, with a title."""
+    return 1.0 + 0.17 * sum(1 + name.count("\n") for name in names)
+
+
+def numbers(values: Floats) -> list[str]:
+    """`values` with the same decimals, enough to show three digits of their spread."""
+    spread = np.ptp(values)
+    size = np.abs(values).max()
+    scale = spread if spread > 1e-9 * size else size or 1.0
+    decimals = max(0, 2 - int(np.floor(np.log10(min(scale, size or 1.0)))))
+    form = f"z,.{decimals}f" if decimals <= 8 and size < 1e12 else ".6g"
+    return [format(value, form).replace("-", "−") for value in values]
+
+
+def view_of(values: Any) -> tuple[float, float]:
+    """Axis limits that hold the finite `values` with a margin, also where they are all equal."""
+    finite = np.asarray(values)[np.isfinite(values)]
+    if not len(finite):
+        return 0.0, 1.0
+    low, high = float(finite.min()), float(finite.max())
+    size = max(abs(low), abs(high))
+    margin = 0.05 * (high - low if high - low > 1e-12 * size else size or 1.0)
+    return low - margin, high + margin
+
+
+def note(ax: Axes, text: str) -> None:
+    """Say why a panel is empty."""
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY)
+    ax.set(xticks=[], yticks=[])
