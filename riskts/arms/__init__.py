@@ -1,3 +1,10 @@
-"""arms."""
+"""Reward distributions, and the bandits made of them."""
 
-__all__: list[str] = []
+from riskts.arms.bandit import Bandit
+from riskts.arms.bandit import check_labels as check_labels
+from riskts.arms.base import Arm as Arm
+from riskts.arms.discrete import Discrete
+from riskts.arms.from_scipy import as_arm as as_arm
+from riskts.arms.transformed import Clipped, Negated
+
+__all__ = ["Bandit", "Clipped", "Discrete", "Negated"]

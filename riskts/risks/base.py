@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats, floats
+from riskts._checks import Floats
 from riskts._native import numbers_read
+from riskts.arms import Arm, as_arm
+from riskts.arms.discrete import check_values, check_weights
+from riskts.arms.from_scipy import is_distribution
 from riskts.risks.compiled import (
     ON_ATOMS,
     ON_NORMAL,
@@ -16,6 +19,7 @@ from riskts.risks.compiled import (
     rho_of_normals,
     rho_of_rows,
 )
+from riskts.risks.truth import Estimate, by_refinement, of_atoms
 
 
 class Risk:
@@ -32,14 +36,38 @@ class Risk:
         return None
 
     def __call__(self, values: Any, weights: Any = None) -> Any:
-        values = floats("values", values)
-        weights = np.ones_like(values) if weights is None else floats("weights", weights)
-        order = np.argsort(values)
-        rows = np.atleast_2d(weights[..., order] / weights.sum(-1, keepdims=True))
-        out = np.empty(len(rows))
-        with self._naming_errors():
-            rho_of_rows(self._compile(), values[None, order], np.ascontiguousarray(rows), out)
-        return out if weights.ndim > 1 else float(out[0])
+        """ρ of a sample, of weighted atoms, or of a distribution.
+
+        Args:
+            values: Rewards in any order, along the last axis; or anything that can be an arm.
+            weights: Their weights, at least 0 and normalised by their sum. Equal by default.
+
+        Returns:
+            A float, or an array over the leading axes of `values` and `weights`, which broadcast.
+        """
+        if is_distribution(values):
+            if weights is not None:
+                raise TypeError("weights go with values, got them with a distribution; drop them")
+            return self._of_arm(as_arm(values)).value
+        values = check_values("values", values)
+        size = values.shape[-1]
+        weights = np.full(size, 1 / size) if weights is None else check_weights(weights, size)
+        try:
+            shape = np.broadcast_shapes(values.shape, weights.shape)
+        except ValueError:
+            raise ValueError(
+                "the leading axes of values and weights must broadcast, got the shapes "
+                f"{values.shape} and {weights.shape}"
+            ) from None
+        weights = np.broadcast_to(weights, shape)
+        if (values[..., 1:] < values[..., :-1]).any():
+            order = np.argsort(values)
+            values = np.take_along_axis(values, order, -1)
+            weights = np.take_along_axis(weights, np.broadcast_to(order, shape), -1)
+        if values.size > size:
+            values = np.broadcast_to(values, shape)
+        rho = self._of_rows(values.reshape(-1, size), weights.reshape(-1, size))
+        return rho.reshape(shape[:-1]) if len(shape) > 1 else float(rho[0])
 
     # Compiled, with `self` a record of the numeric attributes that they name.
 
@@ -66,6 +94,29 @@ class Risk:
         """Whether evaluating ρ takes the GIL."""
         return False
 
+    @property
+    def _tail_level(self) -> float | None:
+        """The smallest `alpha` of any CVaR, UpperCVaR or VaR term."""
+        return None
+
+    def _parts(self) -> list[tuple[float, "Risk"]]:
+        """ρ as a sum of (coefficient, functional) terms, none of them a combination."""
+        return [(1.0, self)]
+
+    def _of_arm(self, arm: Arm) -> Estimate:
+        return by_refinement(self, arm) if arm.atoms is None else of_atoms(self, arm.atoms)
+
+    def _kinks(self, arm: Arm) -> list[float]:
+        """The rewards at which ρ is not smooth, for this arm."""
+        return [float(arm.quantile(level)) for level in set(self._window) - {0.0, 1.0}]
+
+    def _of_rows(self, values: Floats, weights: Floats) -> Floats:
+        """ρ of each row of `weights`. `values` ascend, in one row for all or one for each."""
+        out = np.empty(len(weights))
+        with self._naming_errors():
+            rho_of_rows(self._compile(), _read_only(values), _read_only(weights), out)
+        return out
+
     def _compile(self, *, normal: bool = False) -> CompiledRisk:
         """ρ as `rho_of_atoms` takes it, or with `normal` as `rho_of_normal` does."""
         hook, method = (
@@ -79,7 +130,7 @@ class Risk:
         """ρ of N(means[i], sds[i]²) for each i."""
         out = np.empty(len(means))
         with self._naming_errors():
-            rho_of_normals(self._compile(normal=True), means, sds, out)
+            rho_of_normals(self._compile(normal=True), _read_only(means), _read_only(sds), out)
         return out
 
     @contextmanager
@@ -89,6 +140,13 @@ class Risk:
             yield
         except NotANumberError:
             raise ValueError(f"{self!r} returned NaN; a functional must return a number") from None
+
+
+def _read_only(array: Floats) -> Floats:
+    """One array type for every input, so that a kernel is compiled once."""
+    view = np.require(array, np.float64, ["C", "A"]).view()
+    view.flags.writeable = False
+    return view
 
 
 def check_risk(risk: Any) -> Risk:

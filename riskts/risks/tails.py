@@ -53,6 +53,10 @@ class CVaR(Risk):
         return self.alpha
 
     @property
+    def _tail_level(self) -> float:
+        return self.alpha
+
+    @property
     def _of_standard_normal(self) -> float:
         normal = NormalDist()
         return -normal.pdf(normal.inv_cdf(self.alpha) if self.alpha < 1 else math.inf) / self.alpha

@@ -1,0 +1,173 @@
+"""One set of names for SciPy's two families of distributions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from riskts._checks import Floats
+
+
+def scipy_api(distribution: Any) -> "Frozen | RandomVariable":
+    from scipy import stats  # slow to import, and loaded already if this is a distribution
+
+    families = stats.rv_continuous | stats.rv_discrete
+    if isinstance(distribution, families):
+        if distribution.numargs:
+            raise TypeError(
+                f"an arm must have its parameters, got the family stats.{distribution.name}; "
+                f"call it, as in stats.{distribution.name}({distribution.shapes})"
+            )
+        distribution = distribution()
+    if isinstance(getattr(distribution, "dist", None), families):
+        return Frozen(distribution)
+    if not isinstance(distribution, type) and hasattr(distribution, "iccdf"):
+        return RandomVariable(distribution)
+    raise TypeError(
+        "an arm must be a SciPy distribution of one variable such as stats.beta(2, 5), or "
+        f"Discrete, Clipped or Negated, got {distribution!r:.80}; "
+        "for a sample or a constant, use Discrete(values)"
+    )
+
+
+class Frozen:
+    """A frozen distribution such as `stats.beta(2, 5)`.
+
+    A discrete one is held without its `loc`, as `shift`, so that its atoms are exact integers.
+    """
+
+    components: tuple[()] = ()
+
+    def __init__(self, frozen: Any) -> None:
+        from scipy import stats
+
+        family = self._family = frozen.dist
+        shapes, loc, scale = family._parse_args(*frozen.args, **frozen.kwds)
+        self.discrete = isinstance(family, stats.rv_discrete)
+        self.stock = type(getattr(stats, family.name, None)) is type(family)
+        self._shapes = tuple(np.asarray(shape).tolist() for shape in shapes)
+        loc, scale = np.asarray(loc, float).tolist(), np.asarray(scale, float).tolist()
+        self._placing = {} if self.discrete else {"loc": loc, "scale": scale}
+        self.shift = loc if self.discrete else 0.0
+
+        arguments = [repr(np.asarray(shape, float).tolist()) for shape in shapes]
+        arguments += [f"loc={loc}"] * (loc != 0) + [f"scale={scale}"] * (scale != 1)
+        name = family.name if self.stock else type(family).__name__
+        self.description = f"{name}({', '.join(arguments)})"
+
+        with np.errstate(invalid="ignore"):
+            low, high = _checked_support(frozen, self.description, bool(np.isfinite(loc).all()))
+        if self.discrete:
+            self.support = float(np.round(low - loc)), float(np.round(high - loc))
+        else:
+            self.support = _tidied(low, loc), _tidied(high, loc)
+        self.normal = (loc, scale) if self.stock and name == "norm" else None
+
+    def listed_atoms(self) -> tuple[Floats, Floats] | None:
+        """Atoms known outright. Those of `rv_discrete(values=...)` need not be integers."""
+        family = self._family
+        if self.stock and family.name == "bernoulli":  # its pmf is slow, and rounds p
+            (p,) = self._shapes
+            return np.arange(2.0) + self.shift, np.array([1.0 - p, p])
+        return (family.xk + self.shift, family.pk) if hasattr(family, "xk") else None
+
+    def sample(self, size: int, rng: np.random.Generator) -> Floats:
+        if self.stock and self._family.name == "truncnorm":
+            standard = _truncated_normal(*self._shapes, size=size, rng=rng)
+            if standard is not None:
+                return self._placing["loc"] + self._placing["scale"] * standard
+        draws = self._family.rvs(*self._shapes, **self._placing, size=size, random_state=rng)
+        return np.asarray(draws, np.float64)
+
+    def density(self, x: Any) -> Floats:
+        method = self._family.pmf if self.discrete else self._family.pdf
+        return method(x, *self._shapes, **self._placing)
+
+    def cdf(self, x: Any) -> Floats:
+        return self._family.cdf(x, *self._shapes, **self._placing)
+
+    def sf(self, x: Any) -> Floats:
+        return self._family.sf(x, *self._shapes, **self._placing)
+
+    def ppf(self, levels: Any) -> Floats:
+        return self._family.ppf(levels, *self._shapes, **self._placing)
+
+    def isf(self, levels: Any) -> Floats:
+        return self._family.isf(levels, *self._shapes, **self._placing)
+
+
+class RandomVariable:
+    """One of the newer distributions, such as `stats.Normal()` or `stats.Mixture(...)`."""
+
+    shift = 0.0
+
+    def __init__(self, variable: Any) -> None:
+        from scipy import stats
+
+        self._variable = variable
+        with np.printoptions(legacy="1.25", floatmode="unique"):
+            self.description = " ".join(repr(variable).split())
+        self.support = _checked_support(variable, self.description, True)
+        self.discrete = any(
+            kind.__name__ == "DiscreteDistribution" for kind in type(variable).mro()
+        )
+        self.components = tuple(map(RandomVariable, getattr(variable, "components", ())))
+        self.normal = None
+        if isinstance(variable, stats.Normal):
+            self.normal = float(variable.mean()), float(variable.standard_deviation())
+        self.stock = self.normal is not None
+
+    def listed_atoms(self) -> None:
+        return None
+
+    def sample(self, size: int, rng: np.random.Generator) -> Floats:
+        return np.asarray(self._variable.sample(size, rng=rng), np.float64)
+
+    def density(self, x: Any) -> Floats:
+        return self._variable.pmf(x) if self.discrete else self._variable.pdf(x)
+
+    def cdf(self, x: Any) -> Floats:
+        return self._variable.cdf(np.asarray(x, np.float64))
+
+    def sf(self, x: Any) -> Floats:
+        return self._variable.ccdf(np.asarray(x, np.float64))
+
+    def ppf(self, levels: Any) -> Floats:
+        return self._variable.icdf(np.asarray(levels, np.float64))
+
+    def isf(self, levels: Any) -> Floats:
+        return self._variable.iccdf(np.asarray(levels, np.float64))
+
+
+def _checked_support(distribution: Any, description: str, finite: bool) -> tuple[float, float]:
+    low, high = distribution.support()
+    if np.ndim(low) or np.ndim(high):
+        raise ValueError(
+            f"an arm must be one distribution, got an array of them, {description}; "
+            "make one for each arm"
+        )
+    if not (finite and low <= high):
+        raise ValueError(f"an arm must have parameters that SciPy accepts, got {description}")
+    return float(low), float(high)
+
+
+def _tidied(end: float, loc: float) -> float:
+    """Undo the rounding in loc + scale × end, which turns 0 into −5.6e-17."""
+    size = max(abs(end), abs(loc))
+    if not 0 < size < math.inf:
+        return end
+    tidy = round(end, 11 - math.floor(math.log10(size))) + 0.0
+    return tidy if abs(tidy - end) <= 4 * math.ulp(size) else end
+
+
+def _truncated_normal(
+    low: float, high: float, *, size: int, rng: np.random.Generator
+) -> Floats | None:
+    """Draws by inversion, unless the tail is too far out. SciPy's take ten times as long."""
+    from scipy.special import ndtr, ndtri
+
+    side = -1 if low > 0 else 1  # the normal CDF is accurate below 0
+    start, stop = sorted(ndtr([side * low, side * high]))
+    if stop - start < max(1e-6 * stop, 1e-280):
+        return None
+    return side * ndtri(rng.uniform(start, stop, size).clip(1e-300, 1 - 1e-16))
