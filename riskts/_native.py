@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -19,6 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 READ_ONLY_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
@@ -51,25 +52,13 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-class Dispatch(Generic[Function]):
-    """`functools.singledispatch` for kernels: the class of the first argument picks the code.
-
-    Kernels call `stub`. From Python, `stub` runs its own body.
-    """
-
-    def __init__(self, stub: Function) -> None:
-        self._cases: dict[type, Callable[..., Any]] = {}
-        options = {"forceinline": True, **_OPTIONS}
-        overload(stub, jit_options=options, strict=False)(
-            lambda state, *_: self._cases[state.instance_class]
-        )
-
-    def __call__(self, state: type) -> Callable[[Function], Function]:
-        def register(function: Function) -> Function:
-            self._cases[state] = function
-            return function
-
-        return register
+def generic(stub: Callable[..., Result]) -> "functools._SingleDispatchCallable[Result]":
+    """`functools.singledispatch` that kernels can call too, for cases registered on NamedTuples."""
+    function = functools.singledispatch(stub)
+    overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(
+        lambda state, *_: function.dispatch(state.instance_class)
+    )
+    return function
 
 
 SETTINGS_BYTES = 256
@@ -119,19 +108,34 @@ class Hook:
         compiled = dispatcher.overloads[signature.args]
         return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
-    def bind(self, method: Callable[..., Any], settings: dict[str, Any], *, built_in: bool) -> Any:
-        """Return a `BOUND` array of one: `method`, with `settings` as the fields of its `self`."""
-        fields = {name: np.asarray(value) for name, value in settings.items()} or {
-            "_": np.zeros(())
-        }
-        layout = np.dtype([(name, x.dtype, x.shape) for name, x in fields.items()], align=True)
+    def bind(
+        self,
+        method: Callable[..., Any],
+        settings: dict[str, Any],
+        *,
+        built_in: bool,
+        varying: dict[str, Any] | None = None,
+    ) -> Any:
+        """Return a `BOUND` array: `method`, with `settings` as the fields of its `self`.
+
+        The array has one record, or one for each value in the columns of `varying`.
+        """
+        varying = varying or {}
+        fields = {name: np.asarray(value) for name, value in settings.items()}
+        fields |= {name: np.asarray(column[0]) for name, column in varying.items()}
+        layout = np.dtype(
+            [(name, x.dtype, x.shape) for name, x in fields.items()] or [("unused", float)],
+            align=True,
+        )
         if layout.itemsize > SETTINGS_BYTES:
             raise ValueError(
                 f"{method.__qualname__} can read at most {SETTINGS_BYTES // 8} numbers from self, "
                 f"but reads {layout.itemsize // 8}; keep large tables in a global array"
             )
-        bound = np.zeros(1, BOUND)
-        bound["settings"][0, : layout.itemsize].view(layout)[0] = tuple(fields.values())
+        bound = np.zeros(max(map(len, varying.values()), default=1), BOUND)
+        records = np.ndarray(len(bound), layout, bound, strides=bound.strides)
+        for name, value in (settings | varying).items():
+            records[name] = value
         bound["address"] = self.address(method, layout, built_in=built_in)
         return bound
 

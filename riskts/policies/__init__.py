@@ -1,3 +1,23 @@
-"""policies."""
+"""Rules for choosing arms."""
 
-__all__: list[str] = []
+from riskts._ledger import tied
+from riskts.policies.index import IndexPolicy
+from riskts.policies.optimism import optimistic_distribution
+from riskts.policies.protocol import Learner, Policy
+from riskts.policies.protocol import check_bandit as check_bandit
+from riskts.policies.protocol import check_policy as check_policy
+from riskts.policies.protocol import check_rewards as check_rewards
+from riskts.policies.protocol import is_interpreted as is_interpreted
+from riskts.policies.protocol import learner_bytes as learner_bytes
+from riskts.policies.protocol import start_learner as start_learner
+from riskts.policies.thompson import OptimisticThompson, ThompsonSampling
+
+__all__ = [
+    "IndexPolicy",
+    "Learner",
+    "OptimisticThompson",
+    "Policy",
+    "ThompsonSampling",
+    "optimistic_distribution",
+    "tied",
+]

@@ -1,0 +1,108 @@
+"""The counts that every built-in learner keeps, and the rule by which scores become a pick."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats
+from riskts._native import inline
+
+TIE_TOLERANCE = 1e-12
+
+TALLY = np.dtype(
+    [
+        ("observed", np.int64),  # rewards seen
+        ("pulls", np.int64),  # those, and the picks pending in this batch
+        ("mean", np.float64),
+        ("squares", np.float64),  # Σ(x − mean)²
+        ("available", np.bool_),
+    ],
+    align=True,
+)
+CLOCK = np.dtype(
+    [
+        ("observed", np.int64),
+        ("pulls", np.int64),
+        ("horizon", np.float64),  # infinite where there is none
+    ]
+)
+
+
+class Ledger(NamedTuple):
+    arms: Any  # a TALLY for each arm
+    clock: Any  # one CLOCK, for all arms together
+    scores: Floats
+
+
+def new_ledger(n_arms: int, horizon: int | None) -> Ledger:
+    arms, clock = np.zeros(n_arms, TALLY), np.zeros(1, CLOCK)
+    arms["available"] = True
+    clock["horizon"] = np.inf if horizon is None else horizon
+    return Ledger(arms, clock, np.zeros(n_arms))
+
+
+@inline
+def current_round(ledger: Ledger) -> int:
+    """t, the round being decided."""
+    return ledger.clock[0].pulls + 1
+
+
+@inline
+def record_reward(ledger: Ledger, arm: int, reward: float) -> None:
+    """Count a reward. A batch's rewards arrive together, so the arm has no pick pending after."""
+    tally, clock = ledger.arms[arm], ledger.clock[0]
+    tally.observed += 1
+    tally.pulls = tally.observed
+    clock.observed += 1
+    clock.pulls = clock.observed
+    # Welford's update keeps a constant arm's mean exact, and a large offset out of the squares.
+    deviation = reward - tally.mean
+    tally.mean += deviation / tally.observed
+    tally.squares += deviation * (reward - tally.mean)
+
+
+@inline
+def least_tied(score: Any) -> Any:
+    """The lowest score that differs from `score` only by rounding."""
+    return score * (1 - TIE_TOLERANCE * np.sign(score))
+
+
+@inline
+def tied(a: Any, b: Any) -> Any:
+    """Whether two scores differ only by rounding: by at most 1e-12 of their size.
+
+    Every policy treats such scores as equal. Works on arrays, and in the hooks of `IndexPolicy`.
+
+    >>> bool(tied(0.1 + 0.2, 0.3))
+    True
+    """
+    return np.minimum(a, b) >= least_tied(np.maximum(a, b))
+
+
+@inline
+def pick_best(ledger: Ledger, rng: Generator) -> int:
+    """Pick the available arm with the best score, at random among ties, and mark it pending.
+
+    An infinite score says that an arm is forced, or barred, whatever its rewards. Arms that tie
+    there are taken in turn: fewest pulls first.
+    """
+    arms, scores = ledger.arms, ledger.scores
+    best = -np.inf
+    for arm in range(len(arms)):
+        if arms[arm].available:
+            best = max(best, scores[arm])
+    threshold, in_turn = least_tied(best), np.isinf(best)
+    chosen, rivals = 0, 0
+    for arm in range(len(arms)):
+        if arms[arm].available and scores[arm] >= threshold:
+            if in_turn and rivals > 0 and arms[arm].pulls != arms[chosen].pulls:
+                if arms[arm].pulls > arms[chosen].pulls:
+                    continue
+                rivals = 0
+            rivals += 1
+            if rivals == 1 or rng.random() * rivals < 1:
+                chosen = arm
+    arms[chosen].pulls += 1
+    ledger.clock[0].pulls += 1
+    return chosen

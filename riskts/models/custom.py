@@ -1,0 +1,55 @@
+"""The posterior of a user's own model, which runs interpreted."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats
+from riskts._ledger import Ledger
+from riskts.models.base import Model, absorb, draw_scores, fitted_rho
+from riskts.risks import Risk
+
+
+class CustomPosterior:
+    BYTES_PER_REWARD = 40  # a float in a list, and in the array that the model is handed
+
+    def __init__(self, model: Model, risk: Risk, n_arms: int) -> None:
+        self.model, self.risk = model, risk
+        self.rewards: list[list[float]] = [[] for _ in range(n_arms)]
+
+    def rewards_of(self, arm: int) -> Floats:
+        return np.array(self.rewards[arm], dtype=np.float64)
+
+
+def custom_rho(
+    model: Model, risk: Risk, rewards: Floats, draws: int, rng: Generator, arm: int
+) -> Floats:
+    """ρ of draws from a user's model, whose answer is checked."""
+    drawn = model.sample(rewards, draws, rng, arm=arm)
+    name = f"{type(model).__name__}.sample"
+    if not isinstance(drawn, tuple | list) or len(drawn) != 2:
+        raise TypeError(f"{name} must return (values, weights), got {type(drawn).__name__}")
+    rho = np.ravel(risk(*drawn))
+    if len(rho) != draws:
+        raise ValueError(f"{name} must return a row for each of {draws} draws, got {len(rho)}")
+    return rho
+
+
+@absorb.register(CustomPosterior)
+def _absorb(posterior: CustomPosterior, arm: int, reward: float) -> None:
+    posterior.rewards[arm].append(reward)
+
+
+@fitted_rho.register(CustomPosterior)
+def _fitted_rho(posterior: CustomPosterior, ledger: Ledger, arm: int) -> float:
+    return float(posterior.risk(posterior.rewards_of(arm)))
+
+
+@draw_scores.register(CustomPosterior)
+def _draw_scores(
+    posterior: CustomPosterior, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
+) -> None:
+    for arm in np.flatnonzero(drawing).tolist():
+        (rho,) = custom_rho(posterior.model, posterior.risk, posterior.rewards_of(arm), 1, rng, arm)
+        ledger.scores[arm] = max(ledger.scores[arm], rho)

@@ -1,0 +1,59 @@
+"""Dirichlet draws, safe for any positive concentration."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats
+from riskts._native import inline, kernel
+
+
+@inline
+def draw_dirichlet(concentration: Floats, mass: float, rng: Generator, out: Floats) -> None:
+    """Fill `out` with Dirichlet weights that sum to `mass`. `out` may be `concentration` itself."""
+    atoms = len(concentration)
+    largest = 0.0
+    for atom in range(atoms):
+        largest = max(largest, concentration[atom])
+    total = 0.0
+    if largest >= 1:
+        for atom in range(atoms):
+            out[atom] = draw_gamma(concentration[atom], rng)
+            total += out[atom]
+    else:
+        # Every gamma draw could underflow to zero, so scale them while they are logarithms.
+        peak = -np.inf
+        for atom in range(atoms):
+            shape = concentration[atom]
+            out[atom] = math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape
+            peak = max(peak, out[atom])
+        for atom in range(atoms):
+            out[atom] = math.exp(out[atom] - peak)
+            total += out[atom]
+    scale = mass / total
+    for atom in range(atoms):
+        out[atom] *= scale
+
+
+@inline
+def draw_gamma(shape: float, rng: Generator) -> float:
+    if shape == 1:
+        return rng.standard_exponential()
+    if shape > 1:
+        return rng.standard_gamma(shape)
+    # Gamma(a) is Gamma(a + 1) · U^(1/a), which is quicker than NumPy's method for a < 1.
+    return rng.standard_gamma(shape + 1) * math.exp(-rng.standard_exponential() / shape)
+
+
+@kernel
+def _draw_rows(concentration: Floats, rng: Generator, out: Floats) -> None:
+    for row in range(len(out)):
+        draw_dirichlet(concentration, 1.0, rng, out[row])
+
+
+def dirichlet_weights(concentration: Floats, draws: int, rng: Generator) -> Floats:
+    """Return `draws` rows of Dirichlet weights."""
+    out = np.empty((draws, len(concentration)))
+    _draw_rows(np.array(concentration, dtype=np.float64), rng, out)
+    return out

@@ -1,0 +1,93 @@
+"""The rewards that a model or a policy can hold."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskts._checks import Floats
+from riskts._native import inline, kernel
+from riskts.arms import Arm
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Rewards from `low` to `high`, give or take rounding. `rule` says so to a user."""
+
+    rule: str = "any finite reward is taken"
+    low: float = -math.inf
+    high: float = math.inf
+
+    def check_rewards(self, rewards: Floats, place: Callable[[int], str]) -> None:
+        """`place(i)` says where reward `i` came from."""
+        stray = self._first_stray(rewards)
+        if stray >= 0:
+            raise ValueError(f"{place(stray)} is {rewards[stray]}, but {self.rule}")
+
+    def check_arm(self, label: Any, arm: Arm) -> None:
+        low, high = arm.bounds
+        slack = _slack(self.low, self.high, low, high)
+        if low < self.low - slack or high > self.high + slack:
+            raise ValueError(
+                f"arm {label!r} pays from {low:.15g} to {high:.15g}, but {self.rule}. "
+                "riskts.Clipped bounds an arm"
+            )
+
+    def _first_stray(self, rewards: Floats) -> int:
+        slack = _slack(self.low, self.high)
+        return _first_outside(rewards, self.low - slack, self.high + slack)
+
+
+class FiniteDomain(Domain):
+    """Rewards on the given ascending atoms."""
+
+    def __init__(self, rule: str, atoms: Floats) -> None:
+        super().__init__(rule, atoms[0], atoms[-1])
+        self.atoms = atoms
+        # Wide enough for rewards that passed through float32, and never near another atom.
+        self._slack = min(1e-7 * np.abs(atoms).max(), 1e-3 * np.diff(atoms).min(initial=np.inf))
+
+    def check_arm(self, label: Any, arm: Arm) -> None:
+        if arm.atoms is None:
+            raise ValueError(f"arm {label!r} pays infinitely many values, but {self.rule}")
+        values, weights = arm.atoms
+        self.check_rewards(values[weights > 0], lambda _: f"a reward of arm {label!r}")
+
+    def _first_stray(self, rewards: Floats) -> int:
+        return _first_off_atoms(rewards, self.atoms, self._slack)
+
+
+def _slack(*ends: float) -> float:
+    return _ROUNDING * max([abs(end) for end in ends if math.isfinite(end)], default=0.0)
+
+
+@inline
+def nearest_atom(atoms: Floats, reward: float) -> int:
+    first, last = 0, len(atoms) - 1
+    while first < last:
+        middle = (first + last) // 2
+        if reward - atoms[middle] > atoms[middle + 1] - reward:
+            first = middle + 1
+        else:
+            last = middle
+    return first
+
+
+@kernel
+def _first_outside(rewards: Floats, low: float, high: float) -> int:
+    for row in range(len(rewards)):
+        if not (low <= rewards[row] <= high and math.isfinite(rewards[row])):
+            return row
+    return -1
+
+
+@kernel
+def _first_off_atoms(rewards: Floats, atoms: Floats, slack: float) -> int:
+    for row in range(len(rewards)):
+        if not abs(rewards[row] - atoms[nearest_atom(atoms, rewards[row])]) <= slack:
+            return row
+    return -1

@@ -1,0 +1,166 @@
+"""Each arm's rewards, kept in order.
+
+The store is a crit-bit tree over the bits of the floats: a node splits its rewards at the first
+bit in which they differ. It needs no balancing, is at most 64 deep, holds a repeated value once,
+and has the same shape whatever the order of arrival.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskts._checks import Floats
+from riskts._native import helper, inline
+from riskts.models.base import with_room
+
+MAX_REWARDS = 10**9  # counts and positions are 32-bit, to fit two siblings in a cache line
+MAX_DEPTH = 64
+
+NODE = np.dtype(
+    [
+        ("low", np.float64),
+        ("high", np.float64),  # equal to `low` in a leaf
+        ("total", np.float64),
+        ("count", np.int32),
+        ("left", np.int32),  # the right child comes next
+    ],
+    align=True,
+)
+BYTES_PER_REWARD = 2 * NODE.itemsize + 2 * 8
+
+
+class RewardTree(NamedTuple):
+    nodes: Any  # node k is the root of arm k
+    used: Any  # one number: the nodes in use
+    path: Any  # scratch: the nodes that a walk has yet to visit
+    values: Floats  # scratch, for `spell_out`
+    weights: Floats
+
+
+def new_tree(n_arms: int, first_reward: float | None = None) -> RewardTree:
+    """A tree in which every arm has no reward, or the one given. `with_room` lets it take more."""
+    roots = np.zeros(n_arms + n_arms % 2, NODE)
+    if first_reward is not None:
+        roots["low"] = roots["high"] = roots["total"] = first_reward + 0.0
+        roots["count"] = 1
+    path = np.empty(MAX_DEPTH + 1, np.int32)
+    return RewardTree(roots, np.array([len(roots)]), path, np.empty(1), np.empty(1))
+
+
+@with_room.register(RewardTree)
+def _with_room(tree: RewardTree, rewards: int) -> RewardTree:
+    check_room(rewards)
+    # The system lends pages only when they are touched, so room that stays unused costs nothing.
+    used, atoms = tree.used[0], rewards + 1
+    nodes = _aligned_nodes(used + 2 * rewards)
+    nodes[:used] = tree.nodes[:used]
+    return tree._replace(nodes=nodes, values=np.empty(atoms), weights=np.empty(atoms))
+
+
+def check_room(rewards: int) -> None:
+    if rewards > MAX_REWARDS:
+        raise ValueError(
+            f"a learner that keeps its rewards can hold {MAX_REWARDS:,} of them "
+            f"({MAX_REWARDS * BYTES_PER_REWARD / 1e9:.0f} GB), got {rewards:,}; lower the horizon"
+        )
+
+
+def _aligned_nodes(size: int) -> Any:
+    line = 2 * NODE.itemsize
+    memory = np.empty(size * NODE.itemsize + line, np.uint8)
+    return np.ndarray(size, NODE, memory, offset=-memory.ctypes.data % line)
+
+
+@inline
+def _bits(value: float) -> Any:
+    return np.float64(value).view(np.uint64)
+
+
+@inline
+def _make_leaf(node: Any, reward: float) -> None:
+    node.low = node.high = node.total = reward
+    node.count = 1
+
+
+@helper
+def insert(tree: RewardTree, arm: int, reward: float) -> None:
+    nodes, node = tree.nodes, tree.nodes[arm]
+    reward += 0.0  # −0.0 has other bits than 0.0
+    if node.count == 0:
+        _make_leaf(node, reward)
+        return
+    while True:
+        from_low, from_high = _bits(reward) ^ _bits(node.low), _bits(reward) ^ _bits(node.high)
+        # True if the reward differs from the node's rewards at an earlier bit than they do.
+        branches_here = min(from_low, from_high) > from_low ^ from_high
+        if branches_here:
+            pair, is_higher = tree.used[0], int(reward > node.high)
+            tree.used[0] += 2
+            nodes[pair + 1 - is_higher] = node
+            _make_leaf(nodes[pair + is_higher], reward)
+            node.left = pair
+        node.count += 1
+        node.total += reward
+        node.low, node.high = min(node.low, reward), max(node.high, reward)
+        if branches_here:
+            return
+        if node.low == node.high:
+            node.total = node.count * reward
+            return
+        node = nodes[node.left + int(from_high < from_low)]
+
+
+@helper
+def spell_out(tree: RewardTree, arm: int) -> int:
+    """Write the arm's distinct rewards to `values`, ascending, and their counts to `weights`.
+
+    Returns how many there are.
+    """
+    nodes, path = tree.nodes, tree.path
+    atoms, depth, position = 0, 0, arm
+    while True:
+        node = nodes[position]
+        if node.low < node.high:
+            path[depth] = node.left + 1
+            depth += 1
+            position = node.left
+            continue
+        tree.values[atoms], tree.weights[atoms] = node.low, node.count
+        atoms += 1
+        if depth == 0:
+            return atoms
+        depth -= 1
+        position = path[depth]
+
+
+@helper
+def sum_between(nodes: Any, arm: int, start: float, stop: float) -> float:
+    """The sum of the arm's sorted rewards from rank `start` to `stop`, which may split a reward.
+
+    It takes O(log n) steps, and adds only rewards in the range, so no outlier can cancel it.
+    """
+    node = nodes[arm]
+    while node.low < node.high:
+        left, right = nodes[node.left], nodes[node.left + 1]
+        if stop <= left.count:
+            node = left
+        elif start >= left.count:
+            node, start, stop = right, start - left.count, stop - left.count
+        else:
+            below = _sum_of_end(nodes, left, left.count - start, 1)
+            return below + _sum_of_end(nodes, right, stop - left.count, 0)
+    return (stop - start) * node.low
+
+
+@inline
+def _sum_of_end(nodes: Any, node: Any, amount: float, side: int) -> float:
+    """The sum of the lowest (`side` 0) or highest (`side` 1) `amount` of a node's rewards."""
+    total = 0.0
+    while amount < node.count and node.low < node.high:
+        outer, inner = nodes[node.left + side], nodes[node.left + 1 - side]
+        if amount <= outer.count:
+            node = outer
+        else:
+            total += outer.total
+            node, amount = inner, amount - outer.count
+    return total + (amount * node.low if amount < node.count else node.total)

@@ -1,0 +1,83 @@
+"""A user's plain-Python learner, given the manners of a built-in one."""
+
+from collections import deque
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers
+from riskts.policies.learner import observe, pick
+
+
+class CustomLearner:
+    """Checks the positions that a learner returns, and fills in its optional methods."""
+
+    def __init__(self, learner: Any, policy_name: str, n_arms: int) -> None:
+        if not all(callable(getattr(learner, name, None)) for name in ("select", "update")):
+            raise TypeError(
+                f"{policy_name}.start must return a learner with the methods select(rng) and "
+                f"update(arm, reward), got {learner!r}"
+            )
+        self.n_arms = n_arms
+        self._learner, self._name = learner, f"{type(learner).__name__} (of {policy_name})"
+        self._batch: deque[int] = deque()
+        self._batch_size, self._rounds_left = 1, 0
+
+    def select(self, rng: Generator) -> int:
+        return self._checked(self._learner.select(rng))
+
+    def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
+        if not hasattr(self._learner, "select_batch"):
+            if among is not None:
+                raise TypeError(f"among= needs a method select_batch(rng, n, among) on {self._name}")
+            return [self.select(rng) for _ in range(n)]
+        picks = [self._checked(arm) for arm in self._learner.select_batch(rng, n, among)]
+        if len(picks) != n:
+            raise ValueError(f"{self._name} must select {n} arms, but selected {len(picks)}")
+        if among is not None and (strays := set(picks).difference(among)):
+            raise ValueError(f"{self._name} must select among {list(among)}, got {min(strays)}")
+        return picks
+
+    def update(self, arm: int, reward: float) -> None:
+        self._learner.update(int(arm), float(reward))
+
+    def update_many(self, arms: Integers, rewards: Floats) -> None:
+        for arm, reward in zip(arms, rewards, strict=True):
+            self.update(arm, reward)
+
+    def scores(self, rng: Generator) -> Floats:
+        if not callable(getattr(self._learner, "scores", None)):
+            raise TypeError(f"scores() needs a method scores(rng) on {self._name}")
+        return np.asarray(self._learner.scores(rng), dtype=np.float64)
+
+    def _checked(self, arm: Any) -> int:
+        if not isinstance(arm, int | Integral):
+            raise TypeError(f"{self._name} must select an arm's position, an integer, got {arm!r}")
+        if not 0 <= int(arm) < self.n_arms:
+            raise ValueError(
+                f"{self._name} must select a position from 0 to {self.n_arms - 1}, got {arm}"
+            )
+        return int(arm)
+
+    def _expect(self, rewards: int, batch_size: int = 1) -> None:
+        self._rounds_left, self._batch_size = rewards, batch_size
+
+    def _run(self, function: Any, *arguments: Any) -> Any:
+        return function.py_func(self, *arguments)
+
+
+@pick.register(CustomLearner)
+def _pick(learner: CustomLearner, rng: Generator) -> int:
+    if learner._batch_size == 1:
+        return learner.select(rng)
+    if not learner._batch:
+        size = min(learner._batch_size, learner._rounds_left)
+        learner._batch.extend(learner.select_batch(rng, size))
+        learner._rounds_left -= size
+    return learner._batch.popleft()
+
+
+observe.register(CustomLearner, CustomLearner.update)

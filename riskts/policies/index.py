@@ -1,0 +1,221 @@
+"""The public base of frequentist policies."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+from numba.core.errors import NumbaError
+from numpy.random import Generator
+
+from riskts._checks import Integers, count, floats, number
+from riskts._ledger import new_ledger
+from riskts._native import numbers_read
+from riskts.models import reward_tree
+from riskts.models.domain import Domain
+from riskts.policies.index_state import (
+    INDEX,
+    MILESTONE,
+    RANK,
+    BadScoreError,
+    IndexState,
+    Rule,
+    new_table,
+)
+from riskts.policies.learner import EngineLearner
+from riskts.policies.protocol import EnginePolicy
+from riskts.risks import Mean, Risk, check_risk
+
+
+class IndexPolicy(EnginePolicy):
+    """A compiled policy that plays untried arms first, and then the arm with the largest index.
+
+    A subclass writes `index`, or `rank` if it needs all arms at once. numba compiles that method,
+    with bounds checks. In it, `self` holds only the numeric attributes and properties that the
+    method names, with NaN for None.
+
+    The base reads three attributes, where a subclass has them:
+
+    - `risk`: the functional behind `arm.rho`. The default is the mean.
+    - `bounds`: `(low, high)`. A reward outside is an error.
+    - `delta`: the chance of error. None means 1/T², or 1/t² where there is no horizon.
+
+    Attributes:
+        optimistic: If true, `arm.rho` scores `optimistic_distribution(rewards, high, delta)`
+            and not the empirical distribution. This needs `bounds` and a monotone `risk`.
+        reads_t: Set it to false if `index` never reads `arm.t`. An index is then computed again
+            only when its arm, or `arm.delta`, has changed.
+        needs_horizon: If true, starting without a horizon is an error.
+        per_arm: The attributes that may hold one number for each arm. `index` sees its arm's.
+
+    >>> import riskts as rt
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class RootWidth(rt.IndexPolicy):
+    ...     risk: rt.Risk
+    ...     width: float
+    ...
+    ...     def index(self, arm):
+    ...         return arm.rho + self.width / math.sqrt(arm.n)
+    >>> learner = RootWidth(rt.CVaR(0.5), width=2.0).start(n_arms=2, horizon=None)
+    >>> learner.update_many([0, 0, 0, 0], [1, 2, 3, 4])
+    >>> learner.scores(np.random.default_rng())
+    array([2.5, inf])
+    """
+
+    optimistic: ClassVar[bool] = False
+    reads_t: ClassVar[bool] = True
+    needs_horizon: ClassVar[bool] = False
+    per_arm: ClassVar[tuple[str, ...]] = ()
+
+    def index(self, arm: Any) -> float:
+        """Return the index of an arm that has at least one reward.
+
+        Args:
+            arm: A record with these fields.
+
+                - `n`: its pulls, those pending in this batch included
+                - `observed`, `mean`, `variance`: the count and moments of its rewards
+                - `rho`: ρ of its empirical or optimistic distribution
+                - `t`, `horizon` (infinite if there is none), `n_arms`, `delta`
+                - `available`: false while the arm is suspended
+        """
+        raise NotImplementedError
+
+    def rank(self, table: Any, rng: Generator) -> None:
+        """Score all arms at once, in place of `index`.
+
+        The available arm with the best score is played, at random among ties. Arms that tie at
+        an infinite score are taken in turn. `rank` is called once every available arm has been
+        picked; one whose rewards are all pending has an infinite `rho`.
+
+        Args:
+            table: A tuple with these fields.
+
+                - `arms[k]`: the record that `index` gets
+                - `scores[k]`: for this method to fill; zero to begin with
+                - `milestones[j]`: what `milestones` returned
+                - `reached[k, j]`: `.rho` of the arm's first `milestones[j]` rewards, and the
+                  round `.t` that brought the last of them, or 0 if that is yet to come
+                - `notes[k]`: a number kept between rounds. Keep only what follows from the
+                  history, or a saved agent will not resume exactly
+            rng: The only source of randomness.
+        """
+        raise NotImplementedError
+
+    def milestones(self, n_arms: int, horizon: Any) -> Sequence[int]:
+        """The counts of rewards, ascending, at which `rank` wants each arm's ρ recorded.
+
+        A policy that has any ranks on those alone: `arm.rho` is not kept up to date for it.
+        """
+        return ()
+
+    @property
+    def _risk(self) -> Risk:
+        risk = getattr(self, "risk", None)
+        return Mean() if risk is None else check_risk(risk)
+
+    @property
+    def _domain(self) -> Domain:
+        bounds = getattr(self, "bounds", None)
+        if bounds is None:
+            return Domain()
+        low, high = map(float, bounds)
+        rule = f"{type(self).__name__} takes rewards within the bounds ({low:.15g}, {high:.15g})"
+        return Domain(rule, low, high)
+
+    @property
+    def _interpreted(self) -> bool:
+        return self._risk._interpreted
+
+    def _bytes(self, n_arms: int, horizon: int) -> int:
+        milestones = self._milestones(n_arms, horizon)
+        kept = int(min(horizon, n_arms * self._kept_rewards(milestones)))
+        return kept * reward_tree.BYTES_PER_REWARD + n_arms * len(milestones) * MILESTONE.itemsize
+
+    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
+        name, risk = type(self).__name__, self._risk
+        ranks = type(self).rank is not IndexPolicy.rank
+        if ranks == (type(self).index is not IndexPolicy.index):
+            raise TypeError(f"{name} must define exactly one of index(arm) and rank(table, rng)")
+        if self.needs_horizon and horizon is None:
+            raise ValueError(f"{name} needs a horizon, got None; pass horizon=")
+        milestones = self._milestones(n_arms, horizon)
+        rule = Rule(
+            ranks=ranks,
+            reads_t=bool(self.reads_t),
+            reads_rho=not len(milestones),
+            kept_rewards=self._kept_rewards(milestones),
+            tail_mean=risk._tail_mean or 0.0,
+            high=self._optimistic_high(),
+            delta=self._delta(horizon),
+        )
+        ledger = new_ledger(n_arms, horizon)
+        state = IndexState(
+            ledger=ledger,
+            rule=rule,
+            hooks=self._bind(n_arms, ranks),
+            table=new_table(ledger, milestones),
+            risk=risk._compile(),
+            tree=reward_tree.new_tree(n_arms),
+            passed=np.zeros(n_arms, np.int64),
+        )
+        no_scores = f"{name} has no index, so it has no scores" if ranks else None
+        return EngineLearner(state, self._domain, self._naming_errors, no_scores=no_scores)
+
+    def _milestones(self, n_arms: int, horizon: int | None) -> Integers:
+        counts = [count("a milestone", each) for each in self.milestones(n_arms, horizon)]
+        if counts != sorted(counts):
+            raise ValueError(f"{type(self).__name__}.milestones must ascend, got {counts}")
+        return np.array(counts, np.int64)
+
+    def _kept_rewards(self, milestones: Integers) -> float:
+        if self._risk._tail_mean == 1 and not self.optimistic:
+            return 0.0  # the ledger has the mean
+        return float(milestones[-1]) if len(milestones) else math.inf
+
+    def _optimistic_high(self) -> float:
+        if not self.optimistic:
+            return math.nan
+        if not (math.isfinite(self._domain.high) and self._risk.monotone):
+            raise ValueError(
+                f"{type(self).__name__} is optimistic, so it needs finite bounds and a monotone "
+                f"risk, got bounds={getattr(self, 'bounds', None)!r} and {self._risk!r}"
+            )
+        return self._domain.high
+
+    def _delta(self, horizon: int | None) -> float:
+        delta = getattr(self, "delta", None)
+        if delta is None:
+            return math.nan if horizon is None else 1 / horizon**2
+        return number("delta", delta, "a probability in (0, 1]", lambda x: 0 < x <= 1)
+
+    def _bind(self, n_arms: int, ranks: bool) -> Any:
+        hook, method = (RANK, type(self).rank) if ranks else (INDEX, type(self).index)
+        settings, varying = numbers_read(method, self), {}
+        for name in self.per_arm:
+            if np.ndim(settings.get(name)):
+                if np.shape(settings[name]) != (n_arms,):
+                    raise ValueError(
+                        f"{type(self).__name__} needs one {name}, or one for each of the "
+                        f"{n_arms} arms, got {np.size(settings[name])}"
+                    )
+                if not ranks:
+                    varying[name] = floats(name, settings.pop(name))
+        try:
+            return hook.bind(method, settings, built_in=False, varying=varying)
+        except NumbaError as error:
+            raise TypeError(
+                f"numba cannot compile {method.__qualname__} (its reason is above). The method may "
+                "use math, NumPy, functions under numba.njit, and numeric attributes of self; "
+                "for more, write a plain policy with start, select and update"
+            ) from error
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            with self._risk._naming_errors():
+                yield
+        except BadScoreError:
+            raise ValueError(f"{type(self).__name__} scored an arm as NaN") from None

@@ -1,0 +1,175 @@
+"""The kernels behind `IndexPolicy`: they keep up to date what its hooks read, and call them."""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers
+from riskts._ledger import Ledger, current_round, record_reward
+from riskts._native import Hook, inline
+from riskts.models.base import with_room
+from riskts.models.reward_tree import RewardTree, insert, spell_out, sum_between
+from riskts.policies.learner import observe, score
+from riskts.policies.optimism import dkw_radius, shift_up
+from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+
+# What the hooks read. `IndexPolicy` documents the fields, which are public.
+ARM = np.dtype(
+    [
+        ("n", np.int64),
+        ("observed", np.int64),
+        ("mean", np.float64),
+        ("variance", np.float64),
+        ("rho", np.float64),
+        ("t", np.int64),
+        ("horizon", np.float64),
+        ("n_arms", np.int64),
+        ("delta", np.float64),
+        ("available", np.bool_),
+    ],
+    align=True,
+)
+MILESTONE = np.dtype([("rho", np.float64), ("t", np.int64)])
+
+
+class Table(NamedTuple):
+    arms: Any
+    scores: Floats
+    milestones: Integers
+    reached: Any
+    notes: Floats
+
+
+def new_table(ledger: Ledger, milestones: Integers) -> Table:
+    n_arms = len(ledger.scores)
+    arms, reached = np.zeros(n_arms, ARM), np.zeros((n_arms, len(milestones)), MILESTONE)
+    arms["n"] = -1  # so that every arm looks changed in the first round
+    arms["horizon"], arms["n_arms"] = ledger.clock["horizon"], n_arms
+    reached["rho"] = np.nan
+    return Table(arms, ledger.scores, milestones, reached, np.zeros(n_arms))
+
+
+_FLOATS = types.float64[::1]
+_TABLE = types.NamedTuple(
+    [numba.from_dtype(ARM)[::1], _FLOATS, types.int64[::1], numba.from_dtype(MILESTONE)[:, ::1], _FLOATS],
+    Table,
+)
+INDEX = Hook(types.float64, numba.from_dtype(ARM))
+RANK = Hook(types.none, _TABLE, types.NumPyRandomGeneratorType("NumPyRandomGeneratorType"))
+_call_index, _call_rank = INDEX.call, RANK.call
+
+
+class Rule(NamedTuple):
+    """What a policy asks for."""
+
+    ranks: bool  # it has `rank`, not `index`
+    reads_t: bool
+    reads_rho: bool
+    kept_rewards: float  # of each arm, in the tree
+    tail_mean: float  # α if ρ is the mean of the worst α, else 0
+    high: float  # where the optimistic distribution moves mass; NaN for the empirical one
+    delta: float  # NaN for 1/t²
+
+
+class IndexState(NamedTuple):
+    ledger: Ledger
+    rule: Rule
+    hooks: Any  # BOUND records: one for all arms, or one each
+    table: Table
+    risk: CompiledRisk
+    tree: RewardTree
+    passed: Integers  # how many milestones each arm has been scored at
+
+
+class BadScoreError(ValueError):
+    """A hook gave NaN. Kernels cannot name the policy, so their callers do."""
+
+
+@with_room.register(IndexState)
+def _with_room(state: IndexState, rewards: int) -> IndexState:
+    kept = int(min(rewards, state.rule.kept_rewards * len(state.passed)))
+    return state._replace(tree=with_room(state.tree, kept))
+
+
+@observe.register(IndexState)
+def _observe(state: IndexState, arm: int, reward: float) -> None:
+    record_reward(state.ledger, arm, reward)
+    observed, milestones = state.ledger.arms[arm].observed, state.table.milestones
+    if observed <= state.rule.kept_rewards:
+        insert(state.tree, arm, reward)
+    while state.passed[arm] < len(milestones) and milestones[state.passed[arm]] == observed:
+        reached = state.table.reached[arm, state.passed[arm]]
+        reached.rho, reached.t = _rho(state, arm, 0.0), state.ledger.clock[0].observed
+        state.passed[arm] += 1
+
+
+@score.register(IndexState)
+def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
+    ledger, rule, scores = state.ledger, state.rule, state.ledger.scores
+    t, optimistic = current_round(ledger), not np.isnan(rule.high)
+    delta = 1 / float(t) ** 2 if np.isnan(rule.delta) else rule.delta
+    any_untried = False
+    for position in range(len(scores)):
+        tally, arm = ledger.arms[position], state.table.arms[position]
+        rewarded = arm.observed != tally.observed or arm.n < 0
+        changed = rewarded or arm.n != tally.pulls or arm.delta != delta
+        arm.t, arm.available = t, tally.available
+        any_untried |= tally.available and tally.pulls == 0
+        if tally.observed == 0:
+            arm.n, arm.delta, arm.rho = tally.pulls, delta, np.inf
+            arm.mean = arm.variance = np.nan
+            scores[position] = np.inf
+            continue
+        if rule.reads_rho and (changed if optimistic else rewarded):
+            arm.rho = _rho(state, position, dkw_radius(tally.pulls, delta) if optimistic else 0.0)
+        if rewarded:
+            arm.mean, arm.variance = tally.mean, tally.squares / tally.observed
+        if not rule.ranks and (changed or rule.reads_t):
+            arm.n, arm.observed, arm.delta = tally.pulls, tally.observed, delta
+            hook = state.hooks[min(position, len(state.hooks) - 1)]
+            scores[position] = _call_index(hook.address, hook, (arm,))
+            if np.isnan(scores[position]):
+                arm.n = -1
+                raise BadScoreError
+        arm.n, arm.observed, arm.delta = tally.pulls, tally.observed, delta
+    if rule.ranks:
+        _rank(state, rng, any_untried)
+
+
+@inline
+def _rank(state: IndexState, rng: Generator, any_untried: bool) -> None:
+    scores = state.ledger.scores
+    for position in range(len(scores)):
+        scores[position] = np.inf if any_untried else 0.0  # in turn, so the untried come first
+    if not any_untried:
+        _call_rank(state.hooks[0].address, state.hooks[0], (state.table, rng))
+        for position in range(len(scores)):
+            if np.isnan(scores[position]) and state.ledger.arms[position].available:
+                raise BadScoreError
+
+
+@inline
+def _rho(state: IndexState, arm: int, shift: float) -> float:
+    """ρ of the arm's empirical distribution, after its lowest `shift` of mass moves up."""
+    tree, rule, tally = state.tree, state.rule, state.ledger.arms[arm]
+    if rule.kept_rewards == 0:
+        return tally.mean
+    if rule.tail_mean:
+        start, tail = shift * tally.observed, rule.tail_mean * tally.observed
+        stop = min(start + tail, tally.observed)
+        if stop <= start:
+            return rule.high
+        total = sum_between(tree.nodes, arm, start, stop)
+        if start + tail > stop and shift > 0:
+            return (total + (start + tail - stop) * rule.high) / tail
+        return total / (stop - start)
+    atoms = spell_out(tree, arm)
+    for atom in range(atoms):
+        tree.weights[atom] /= tally.observed
+    if shift > 0:
+        atoms += 1
+        shift_up(tree.values[:atoms], tree.weights[:atoms], shift, rule.high)
+    return rho_of_atoms(state.risk, tree.values[:atoms], tree.weights[:atoms])

@@ -1,0 +1,143 @@
+"""The learner of every built-in policy: a state, and the kernels that act on it.
+
+A state is a NamedTuple of arrays that has a `ledger` and is registered with `score` and `observe`.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers, count
+from riskts._ledger import pick_best
+from riskts._native import generic, inline, kernel
+from riskts.models.base import with_room
+from riskts.models.domain import Domain
+
+
+@generic
+def score(state: Any, rng: Generator, winner_only: bool) -> None:
+    """Fill the ledger's scores. With `winner_only` they need only give the right pick."""
+    raise NotImplementedError
+
+
+@generic
+def observe(state: Any, arm: int, reward: float) -> None:
+    """Take in a reward."""
+    raise NotImplementedError
+
+
+@generic
+def pick(state: Any, rng: Generator) -> int:
+    """Choose an arm. The pick is pending until its reward is observed."""
+    score(state, rng, True)
+    return pick_best(state.ledger, rng)
+
+
+class EngineLearner:
+    """The learner that a built-in policy's `start` returns."""
+
+    def __init__(
+        self,
+        state: Any,
+        domain: Domain,
+        naming_errors: Callable[[], AbstractContextManager[None]],
+        *,
+        compiled: bool = True,
+        no_scores: str | None = None,
+    ) -> None:
+        """`no_scores` is the reason why `scores` is an error, if it is."""
+        self.n_arms = len(state.ledger.scores)
+        self._state, self._domain, self._naming_errors = state, domain, naming_errors
+        self._compiled, self._no_scores = compiled, no_scores
+        self._rewards = self._room = 0
+        self._one_pick = np.empty(1, np.int64)
+        self._every_arm = np.ones(self.n_arms, np.bool_)
+
+    def select(self, rng: Generator) -> int:
+        self._run(_select, rng, self._every_arm, self._one_pick)
+        return self._one_pick.item()
+
+    def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
+        available = self._every_arm
+        if among is not None:
+            if not len(among):
+                raise ValueError("among must hold at least one arm, got none")
+            available = np.zeros(self.n_arms, np.bool_)
+            available[[self._position(arm) for arm in among]] = True
+        picks = np.empty(count("n", n, 0), np.int64)
+        self._run(_select, rng, available, picks)
+        return picks.tolist()
+
+    def update(self, arm: int, reward: float) -> None:
+        self._take(np.array([self._position(arm)]), np.array([reward], np.float64))
+
+    def update_many(self, arms: Integers, rewards: Floats) -> None:
+        arms, rewards = np.array(arms, np.int64), np.array(rewards, np.float64)
+        if arms.ndim != 1 or arms.shape != rewards.shape:
+            raise ValueError(f"need an arm for each reward, got {arms.shape} and {rewards.shape}")
+        self._position(arms.min(initial=0))
+        self._position(arms.max(initial=0))
+        self._take(arms, rewards)
+
+    def scores(self, rng: Generator) -> Floats:
+        if self._no_scores:
+            raise TypeError(self._no_scores)
+        self._run(_score_all, rng, self._every_arm)
+        return self._state.ledger.scores.copy()
+
+    def _take(self, arms: Integers, rewards: Floats) -> None:
+        self._domain.check_rewards(rewards, lambda row: f"a reward of arm {arms[row]}")
+        self._expect(len(rewards))
+        self._run(_observe_all, arms, rewards)
+
+    def _position(self, arm: Any) -> int:
+        if not 0 <= operator.index(arm) < self.n_arms:
+            raise ValueError(f"arm must be a position from 0 to {self.n_arms - 1}, got {arm}")
+        return int(arm)
+
+    def _expect(self, rewards: int, batch_size: int = 1) -> None:
+        """Make room for so many more rewards."""
+        if self._rewards + rewards > self._room:
+            room = max(self._rewards + rewards, 2 * self._room)
+            self._state, self._room = with_room(self._state, room), room
+        self._rewards += rewards
+
+    def _run(self, function: Any, *arguments: Any) -> Any:
+        """Call a kernel on the state."""
+        try:
+            return (function if self._compiled else function.py_func)(self._state, *arguments)
+        except Exception:
+            with self._naming_errors():  # entered only now, since that takes a microsecond
+                raise
+
+
+@inline
+def _open_batch(ledger: Any, available: Any) -> None:
+    """A pick is pending only within its batch, so forget those of the last one."""
+    ledger.clock[0].pulls = ledger.clock[0].observed
+    for arm in range(len(available)):
+        ledger.arms[arm].pulls = ledger.arms[arm].observed
+        ledger.arms[arm].available = available[arm]
+
+
+@kernel
+def _select(state: Any, rng: Generator, available: Any, picks: Integers) -> None:
+    _open_batch(state.ledger, available)
+    for position in range(len(picks)):
+        picks[position] = pick(state, rng)
+
+
+@kernel
+def _score_all(state: Any, rng: Generator, available: Any) -> None:
+    _open_batch(state.ledger, available)
+    score(state, rng, False)
+
+
+@kernel
+def _observe_all(state: Any, arms: Integers, rewards: Floats) -> None:
+    for row in range(len(arms)):
+        observe(state, arms[row], rewards[row])

@@ -1,0 +1,107 @@
+"""What a policy is, and what the simulator and the agent ask of any policy."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from numpy.random import Generator
+
+from riskts._checks import Floats, count
+from riskts.arms import Bandit
+from riskts.models.domain import Domain
+from riskts.policies.custom import CustomLearner
+from riskts.policies.learner import EngineLearner
+
+_ANY_REWARD = Domain()
+_BYTES_PER_ARM = 512
+
+
+class Learner(Protocol):
+    """The state of a policy in one run.
+
+    It may also have `select_batch(rng, n, among)`, which returns `n` positions from those in
+    `among` (None for all arms). Without it a batch is `n` selects, and `among` is an error.
+    """
+
+    def select(self, rng: Generator) -> int:
+        """Return the position of the arm to play."""
+
+    def update(self, arm: int, reward: float) -> None:
+        """Take in a reward of the arm at this position."""
+
+
+class Policy(Protocol):
+    """A rule for choosing arms. Any object with this method is one."""
+
+    def start(self, n_arms: int, horizon: int | None) -> Learner:
+        """Return a fresh learner. `horizon` is None where the number of rounds is not known."""
+
+
+class EnginePolicy:
+    """A policy whose learner runs on the kernels of `riskts.policies.learner`."""
+
+    def start(self, n_arms: int, horizon: int | None = None) -> EngineLearner:
+        """Return a fresh learner for `n_arms` arms and, if it is known, `horizon` rounds."""
+        horizon = None if horizon is None else count("horizon", horizon)
+        return self._start(count("n_arms", n_arms), horizon)
+
+    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
+        raise NotImplementedError
+
+    @property
+    def _domain(self) -> Domain:
+        raise NotImplementedError
+
+    @property
+    def _interpreted(self) -> bool:
+        raise NotImplementedError
+
+    def _bytes(self, n_arms: int, horizon: int) -> int:
+        raise NotImplementedError
+
+
+def check_policy(policy: Any) -> Any:
+    if isinstance(policy, type):
+        raise TypeError(f"a policy must be an instance, got the class {policy.__name__}; call it")
+    if not callable(getattr(policy, "start", None)):
+        raise TypeError(
+            "a policy must have a method start(n_arms, horizon), as ThompsonSampling(risk, model) "
+            f"does, got {policy!r}"
+        )
+    return policy
+
+
+def start_learner(policy: Policy, n_arms: int, horizon: int | None) -> EngineLearner | CustomLearner:
+    """Start any policy. A user's learner is wrapped, to check it and fill in what it lacks."""
+    learner = policy.start(n_arms, horizon)
+    if isinstance(learner, EngineLearner) and learner.n_arms == n_arms:
+        return learner
+    return CustomLearner(learner, type(policy).__name__, n_arms)
+
+
+def check_rewards(policy: Policy, rewards: Floats, place: Callable[[int], str]) -> None:
+    """Refuse rewards that the policy cannot hold. `place(i)` says where reward `i` came from."""
+    _domain(policy).check_rewards(rewards, place)
+
+
+def check_bandit(policy: Policy, bandit: Bandit) -> None:
+    """Refuse a bandit that can pay a reward that the policy cannot hold."""
+    domain = _domain(policy)
+    for label, arm in zip(bandit.labels, bandit.arms, strict=True):
+        domain.check_arm(label, arm)
+
+
+def learner_bytes(policy: Policy, n_arms: int, horizon: int) -> int:
+    """The most memory that one learner takes, as far as can be known."""
+    own = policy._bytes(n_arms, horizon) if isinstance(policy, EnginePolicy) else 0
+    return own + _BYTES_PER_ARM * n_arms
+
+
+def is_interpreted(policy: Policy) -> bool:
+    """Whether the policy holds the GIL as it plays."""
+    if not isinstance(policy, EnginePolicy) or type(policy).start is not EnginePolicy.start:
+        return True
+    return policy._interpreted
+
+
+def _domain(policy: Policy) -> Domain:
+    return policy._domain if isinstance(policy, EnginePolicy) else _ANY_REWARD

@@ -1,0 +1,161 @@
+"""Thompson sampling for any functional, and its optimistic variant."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers, settle
+from riskts._ledger import Ledger, current_round, new_ledger, record_reward
+from riskts.models.base import BuiltInModel, Model, absorb, draw_scores, fitted_rho, with_room
+from riskts.models.custom import CustomPosterior
+from riskts.models.domain import Domain
+from riskts.policies.learner import EngineLearner, observe, score
+from riskts.policies.protocol import EnginePolicy
+from riskts.risks import Risk, check_risk
+
+
+@dataclass(frozen=True)
+class PosteriorPolicy(EnginePolicy):
+    """A policy that scores draws from a model's posterior."""
+
+    risk: Risk
+    model: Model
+
+    def __post_init__(self) -> None:
+        check_risk(self.risk)
+        if isinstance(self.model, type) or not callable(getattr(self.model, "sample", None)):
+            raise TypeError(
+                "model must be an object with a method sample(rewards, draws, rng, arm), such as "
+                f"BetaModel(), got {self.model!r}"
+            )
+
+    @property
+    def _built_in_model(self) -> BuiltInModel | None:
+        """The model, unless a user wrote its `sample`."""
+        model = self.model
+        if isinstance(model, BuiltInModel) and type(model).sample is BuiltInModel.sample:
+            return model
+        return None
+
+    @property
+    def _domain(self) -> Domain:
+        return (self._built_in_model or BuiltInModel())._domain
+
+    @property
+    def _interpreted(self) -> bool:
+        return self._built_in_model is None or self.risk._interpreted
+
+    def _bytes(self, n_arms: int, horizon: int) -> int:
+        model = self._built_in_model
+        return model._bytes(n_arms, horizon) if model else CustomPosterior.BYTES_PER_REWARD * horizon
+
+    def _learner(
+        self, n_arms: int, horizon: int | None, *, optimistic: bool, taper: bool
+    ) -> EngineLearner:
+        ledger, model = new_ledger(n_arms, horizon), self._built_in_model
+        if model:
+            posterior = model._posterior(self.risk, n_arms)
+        else:
+            posterior = CustomPosterior(self.model, self.risk, n_arms)
+            # Interpreted, a record's fields are attributes only in a recarray.
+            arms, clock = ledger.arms.view(np.recarray), ledger.clock.view(np.recarray)
+            ledger = ledger._replace(arms=arms, clock=clock)
+        state = ThompsonState(
+            ledger=ledger,
+            posterior=posterior,
+            optimistic=optimistic,
+            taper=taper,
+            drawing=np.zeros(n_arms, np.bool_),
+            fitted=np.full(n_arms, -np.inf),
+            fitted_on=np.zeros(n_arms, np.int64),
+        )
+        return EngineLearner(state, self._domain, self.risk._naming_errors, compiled=bool(model))
+
+
+@dataclass(frozen=True)
+class ThompsonSampling(PosteriorPolicy):
+    """Draw a distribution for every arm from its posterior, and play the one with the best ρ.
+
+    It is proved asymptotically optimal for the mean (Riou & Honda 2020) and for CVaR (Baudry,
+    Gautron, Kaufmann & Maillard 2021) on finite and on bounded support, and for continuous,
+    dominant ρ on finite support (Chang & Tan 2022). The Dirichlet proofs use a prior of 1.
+
+    Args:
+        risk: The functional ρ to maximise.
+        model: The posterior over each arm's distribution.
+    """
+
+    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
+        return self._learner(n_arms, horizon, optimistic=False, taper=False)
+
+
+@dataclass(frozen=True)
+class OptimisticThompson(PosteriorPolicy):
+    """Thompson sampling in which no arm scores below the ρ of its own rewards.
+
+    It plays untried arms first, and then scores an arm by max(ρ(F̂), ρ(draw)). It tends to have
+    less regret than `ThompsonSampling`, but has no proof, and its picks do not follow P(best).
+
+    Args:
+        risk: The functional ρ to maximise.
+        model: The posterior over each arm's distribution.
+        taper: Let each arm draw only with probability 1 − t/T, and score ρ(F̂) otherwise. This
+            needs a horizon T, past which every arm draws again. It spends a fixed budget well,
+            but settles on a wrong arm more often.
+    """
+
+    taper: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.taper, bool | np.bool_):
+            raise TypeError(f"taper must be True or False, got {self.taper!r}")
+        settle(self, taper=bool(self.taper))
+
+    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
+        if self.taper and horizon is None:
+            raise ValueError("taper=True needs a horizon, got None; pass horizon=")
+        return self._learner(n_arms, horizon, optimistic=True, taper=self.taper)
+
+
+class ThompsonState(NamedTuple):
+    ledger: Ledger
+    posterior: Any
+    optimistic: bool
+    taper: bool
+    drawing: Any  # scratch: which arms draw in this round
+    fitted: Floats  # ρ(F̂) of each arm,
+    fitted_on: Integers  # as it was after this many rewards
+
+
+@with_room.register(ThompsonState)
+def _with_room(state: ThompsonState, rewards: int) -> ThompsonState:
+    return state._replace(posterior=with_room(state.posterior, rewards))
+
+
+@observe.register(ThompsonState)
+def _observe(state: ThompsonState, arm: int, reward: float) -> None:
+    record_reward(state.ledger, arm, reward)
+    absorb(state.posterior, arm, reward)
+
+
+@score.register(ThompsonState)
+def _score(state: ThompsonState, rng: Generator, winner_only: bool) -> None:
+    ledger = state.ledger
+    spent = current_round(ledger) / ledger.clock[0].horizon
+    for arm in range(len(ledger.scores)):
+        tally = ledger.arms[arm]
+        floor, drawing = -np.inf, tally.available
+        if state.optimistic and drawing:
+            if state.fitted_on[arm] != tally.observed:
+                state.fitted[arm] = fitted_rho(state.posterior, ledger, arm)
+                state.fitted_on[arm] = tally.observed
+            floor = state.fitted[arm]
+            if tally.pulls == 0:
+                floor, drawing = np.inf, False
+            elif state.taper and spent <= 1 and tally.observed > 0:
+                drawing = rng.random() >= spent
+        ledger.scores[arm], state.drawing[arm] = floor, drawing
+    draw_scores(state.posterior, ledger, state.drawing, rng, winner_only)

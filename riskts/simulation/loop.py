@@ -1,0 +1,142 @@
+"""One run of one policy: the round loop, and the streams of rewards that feed it."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers
+from riskts._native import kernel
+from riskts.arms import Bandit
+from riskts.policies import Policy, start_learner
+from riskts.policies.learner import observe, pick
+
+# An arm's rewards are drawn in blocks of these sizes, the last repeating. Some distributions give
+# other draws for other sizes, so the sizes must depend on nothing but the number of the block.
+_BLOCKS = (256, 2048, 8192)
+BYTES_PER_ARM = 8 * _BLOCKS[-1]
+_SECONDS_PER_CALL = 0.05  # a kernel is deaf to Ctrl-C, so it comes up for air this often
+
+
+class Plan(NamedTuple):
+    horizon: int
+    checkpoints: Integers  # ascending rounds, the last of which is the horizon
+    batch_size: int
+    trace: bool
+
+
+class Run(NamedTuple):
+    pulls: Integers  # checkpoints × arms
+    actions: Any  # one for each round, or none without a trace
+    rewards: Floats
+
+
+class Game(NamedTuple):
+    """The bandit's side of a run."""
+
+    stock: Floats  # arms × rewards drawn ahead, the next one last
+    in_stock: Integers
+    pulls: Integers
+    batch_arms: Integers  # picks whose rewards the policy has yet to see
+    batch_rewards: Floats
+    checkpoints: Integers
+    run: Run
+
+
+def play_run(
+    policy: Policy,
+    bandit: Bandit,
+    plan: Plan,
+    seed: int,
+    instance: int,
+    run: int,
+    report: Callable[[int], object],
+) -> Run:
+    """Play one run. `report` hears of the rounds played as they go by, and may raise to stop it.
+
+    The policy and each arm have a stream of their own, fixed by `seed`, `instance` and `run`.
+    """
+    n_arms = len(bandit.arms)
+    rng, *arm_rngs = (
+        np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(instance, run, stream)))
+        for stream in range(n_arms + 1)
+    )
+    learner = start_learner(policy, n_arms, plan.horizon)
+    learner._expect(plan.horizon, plan.batch_size)
+    game, blocks_drawn = _new_game(n_arms, plan), [0] * n_arms
+
+    def restock(arm: int) -> None:
+        size = _BLOCKS[min(blocks_drawn[arm], len(_BLOCKS) - 1)]
+        game.stock[arm, :size] = bandit.arms[arm].sample(size, arm_rngs[arm])[::-1]
+        game.in_stock[arm] = size
+        blocks_drawn[arm] += 1
+
+    for arm in range(n_arms):
+        restock(arm)
+    played, reported, rounds_per_call = 0, 0, 16
+    last_report = time.perf_counter()
+    while played < plan.horizon:
+        began, start = time.perf_counter(), played
+        stop = min(start + rounds_per_call, plan.horizon)
+        played, last_arm = learner._run(_play, rng, game, start, stop)
+        now = time.perf_counter()
+        affordable = (played - start) * _SECONDS_PER_CALL / max(now - began, 1e-6)
+        rounds_per_call = max(1, int(min(affordable, 64 * rounds_per_call)))
+        if game.in_stock[last_arm] == 0 and played < plan.horizon:
+            restock(last_arm)
+        if now - last_report > _SECONDS_PER_CALL or played == plan.horizon:
+            report(played - reported)
+            reported, last_report = played, now
+    return game.run
+
+
+def _new_game(n_arms: int, plan: Plan) -> Game:
+    traced, batch = plan.horizon * plan.trace, min(plan.batch_size, plan.horizon)
+    return Game(
+        stock=np.empty((n_arms, _BLOCKS[-1])),
+        in_stock=np.zeros(n_arms, np.int64),
+        pulls=np.zeros(n_arms, np.int64),
+        batch_arms=np.empty(batch, np.int64),
+        batch_rewards=np.empty(batch),
+        checkpoints=np.array(plan.checkpoints, np.int64),
+        run=Run(
+            pulls=np.zeros((len(plan.checkpoints), n_arms), np.int64),
+            actions=np.empty(traced, np.int32),
+            rewards=np.empty(traced),
+        ),
+    )
+
+
+@kernel
+def _play(state: Any, rng: Generator, game: Game, start: int, stop: int) -> tuple[int, int]:
+    """Play from round `start` until `stop`, or until an arm is out of stock.
+
+    Returns the rounds played in all, and the last arm.
+    """
+    batch_size, run = len(game.batch_arms), game.run
+    waiting, checkpoint = start % batch_size, np.searchsorted(game.checkpoints, start + 1)
+    arm = 0
+    for step in range(start, stop):
+        arm = pick(state, rng)
+        game.in_stock[arm] -= 1
+        game.pulls[arm] += 1
+        reward = game.stock[arm, game.in_stock[arm]]
+
+        game.batch_arms[waiting], game.batch_rewards[waiting] = arm, reward
+        waiting += 1
+        if waiting == batch_size:
+            for row in range(batch_size):
+                observe(state, game.batch_arms[row], game.batch_rewards[row])
+            waiting = 0
+
+        if len(run.actions):
+            run.actions[step], run.rewards[step] = arm, reward
+        if step + 1 == game.checkpoints[checkpoint]:
+            for each in range(len(game.pulls)):
+                run.pulls[checkpoint, each] = game.pulls[each]
+            checkpoint += 1
+        if game.in_stock[arm] == 0:
+            return step + 1, arm
+    return stop, arm
