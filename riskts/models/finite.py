@@ -132,7 +132,9 @@ class DirichletModel(FiniteModel):
             raise ValueError(f"support must list the possible rewards, got {self.support!r}")
         atoms, repeats = np.unique(support, return_counts=True)
         if repeats.max() > 1:
-            raise ValueError(f"support must list each reward once, got {atoms[repeats > 1][0]} again")
+            raise ValueError(
+                f"support must list each reward once, got {atoms[repeats > 1][0]} again"
+            )
         settle(self, support=_immutable(support))
         if self.prior is not None:
             prior = _checked_prior("prior", self.prior)

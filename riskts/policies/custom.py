@@ -32,7 +32,9 @@ class CustomLearner:
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
         if not hasattr(self._learner, "select_batch"):
             if among is not None:
-                raise TypeError(f"among= needs a method select_batch(rng, n, among) on {self._name}")
+                raise TypeError(
+                    f"among= needs a method select_batch(rng, n, among) on {self._name}"
+                )
             return [self.select(rng) for _ in range(n)]
         picks = [self._checked(arm) for arm in self._learner.select_batch(rng, n, among)]
         if len(picks) != n:

@@ -54,7 +54,13 @@ def new_table(ledger: Ledger, milestones: Integers) -> Table:
 
 _FLOATS = types.float64[::1]
 _TABLE = types.NamedTuple(
-    [numba.from_dtype(ARM)[::1], _FLOATS, types.int64[::1], numba.from_dtype(MILESTONE)[:, ::1], _FLOATS],
+    [
+        numba.from_dtype(ARM)[::1],
+        _FLOATS,
+        types.int64[::1],
+        numba.from_dtype(MILESTONE)[:, ::1],
+        _FLOATS,
+    ],
     Table,
 )
 INDEX = Hook(types.float64, numba.from_dtype(ARM))

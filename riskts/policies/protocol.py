@@ -70,7 +70,9 @@ def check_policy(policy: Any) -> Any:
     return policy
 
 
-def start_learner(policy: Policy, n_arms: int, horizon: int | None) -> EngineLearner | CustomLearner:
+def start_learner(
+    policy: Policy, n_arms: int, horizon: int | None
+) -> EngineLearner | CustomLearner:
     """Start any policy. A user's learner is wrapped, to check it and fill in what it lacks."""
     learner = policy.start(n_arms, horizon)
     if isinstance(learner, EngineLearner) and learner.n_arms == n_arms:

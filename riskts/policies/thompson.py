@@ -49,7 +49,9 @@ class PosteriorPolicy(EnginePolicy):
 
     def _bytes(self, n_arms: int, horizon: int) -> int:
         model = self._built_in_model
-        return model._bytes(n_arms, horizon) if model else CustomPosterior.BYTES_PER_REWARD * horizon
+        return (
+            model._bytes(n_arms, horizon) if model else CustomPosterior.BYTES_PER_REWARD * horizon
+        )
 
     def _learner(
         self, n_arms: int, horizon: int | None, *, optimistic: bool, taper: bool
