@@ -1,0 +1,67 @@
+"""The figure of a bandit's true distributions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from riskts.arms import Bandit
+from riskts.plots import style
+from riskts.risks import Risk, check_risk, true_gaps
+
+_HIDDEN_TAIL = 0.01  # of each arm, at each end: a long tail would squeeze the rest
+
+
+def plot_arms(
+    bandit: Bandit, risk: Risk, *, ax: Axes | None = None, arms: Iterable[Any] | None = None
+) -> Axes:
+    """Plot each arm's true distribution function, with its ρ in the legend.
+
+    Where ρ is on the scale of the rewards, as a CVaR is, a dot marks it on the curve.
+
+    Args:
+        bandit: The arms.
+        risk: The functional that scores them.
+        ax: The Axes to draw on; by default those of a new figure.
+        arms: Labels of the arms to show; by default the best 20.
+
+    Returns:
+        The Axes.
+    """
+    if not isinstance(bandit, Bandit):
+        raise TypeError(f"bandit must be a Bandit, got {bandit!r}; wrap the arms in Bandit(...)")
+    rho, gap = true_gaps(bandit, check_risk(risk))
+    looks = style.choose_arms(bandit.labels, rho, arms)
+    shown = [look.position for look in looks]
+    levels = np.array([_HIDDEN_TAIL, 1 - _HIDDEN_TAIL])
+    ends = np.concatenate([bandit.arms[position].quantile(levels) for position in shown])
+    marked = _moves_with_rewards(risk, ends.min(), ends.max())
+    if marked:
+        ends = np.append(ends, rho[shown])
+    # Finer than a pixel, so that an atom shows as a step.
+    grid = np.linspace(*style.view_of(ends), 2000)
+
+    names = [
+        f"{look.name}: {value}" + " (best)" * bool(gap[look.position] == 0)
+        for look, value in zip(looks, style.numbers(rho[shown]), strict=True)
+    ]
+    ax = style.one_panel(ax, max(4.0, style.legend_height(names)))
+    handles = []
+    for look in looks:
+        arm = bandit.arms[look.position]
+        handles += ax.plot(grid, arm.cdf(grid), label=look.name, **look.line)
+        if marked:
+            value = rho[[look.position]]
+            ax.scatter(value, arm.cdf(value), color=look.colour, edgecolor="white", zorder=3)
+    ax.margins(x=0)
+    style.label_axes(ax, "Reward", "Probability of this reward or less")
+    title = f"{style.arms_heading(looks, len(rho))}: {risk!r}" + " ●" * marked
+    style.add_legend(ax, handles, names, title=style.fit(title, lines=3), handlelength=3)
+    return ax
+
+
+def _moves_with_rewards(risk: Risk, low: float, high: float) -> bool:
+    """Whether adding to every reward adds as much to ρ, tried between `low` and `high`."""
+    rewards, shift = np.linspace(low, high, 8, retstep=True)
+    return bool(shift > 0 and abs(risk(rewards[1:]) - risk(rewards[:-1]) - shift) < 1e-4 * shift)
