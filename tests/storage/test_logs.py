@@ -1,0 +1,202 @@
+import csv
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import riskts as rt
+from riskts.storage import logs
+
+CLEAN = "arm,reward\nA,1.5\nété,-2\nA,1200\n"
+ROWS = [["A", 1.5], ["été", -2.0], ["A", 1200.0]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, *columns, **options):
+        path = tmp_path / "log.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return rt.read_log(path, *columns, **options)
+
+    return write_and_read
+
+
+def test_a_clean_log(read):
+    expected = pd.DataFrame({"arm": ["A", "été", "A"], "reward": [1.5, -2, 1200]})
+    pd.testing.assert_frame_equal(read(CLEAN), expected)
+
+
+MESSY = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "byte-order mark before a quote": '\ufeff"arm"' + CLEAN[3:],
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "quotes": '"arm","reward"\n"A","1.5"\n"été", "-2"\n"A","1200"\n',
+    "empty rows": "\n\n" + CLEAN.replace("\n", "\n\n,\n  \n,,,,\n"),
+    "title": "Trial 7: arm and reward, by plot\n\n" + CLEAN,
+    "title with another separator": "a, b, c, d, e\n" + CLEAN.replace(",", ";"),
+    "title over two lines": '"Trial\n7",\n' + CLEAN,
+    "title that names one column": "Grouped by,arm\n" + CLEAN,
+    "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "case and spaces": CLEAN.replace("arm,reward", " ARM\xa0, Reward "),
+    "padded cells": CLEAN.replace(",", " ,  ").replace("\n", " \n "),
+    "separator after each row": "arm,reward\nA,1.5,\nété,-2,\nA,1200,\n",
+    "other columns": ',reward,"a\nnote",arm\n1,1.5,"x, ""y""",A\n2,-2,"\n",été\n3,1200,5" deep,A\n',
+    "short rows": "arm,reward,note\nA,1.5\nété,-2,wet\nA,1200\n",
+    "a footnote in another column": "id,arm,reward\n1,A,1.5\n2,été,-2\n3,A,1200\nSource: us\n",
+    "other spellings of numbers": "arm,reward\nA,+1.50\nété,−2.\nA,1.2E+03\n",
+}
+
+
+@pytest.mark.parametrize("content", MESSY.values(), ids=MESSY)
+def test_a_messy_log_reads_as_the_clean_one(read, content):
+    pd.testing.assert_frame_equal(read(content), read(CLEAN))
+
+
+def test_columns_go_by_any_name(read):
+    content = CLEAN.replace("arm,reward", 'Variety,"Yield,\n t/ha"')
+    assert read(content, "variety", "yield, t/ha").values.tolist() == ROWS
+
+
+def test_labels_stay_text(read):
+    labels = ["NA", "None", "001", "1", "1.0", "été", "a/b", "$x_1", "<b>", "nan", "TRUE", "#1"]
+    log = read("arm,reward\n" + "".join(f"{label},1\n" for label in labels))
+    assert log.arm.tolist() == labels
+    assert read("arm,reward\n001,1\n002,1\n").arm.tolist() == ["001", "002"]
+
+
+label = st.text(st.characters(codec="utf-8", exclude_characters="\0\r")).map(str.strip).filter(bool)
+
+
+@given(
+    st.lists(st.tuples(label, st.floats(allow_nan=False, allow_infinity=False)), max_size=5),
+    st.sampled_from(",;\t"),
+)
+def test_whatever_the_csv_module_writes_comes_back_exactly(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([("arm", "reward"), *rows])
+    assert list(rt.read_log(path).itertuples(index=False, name=None)) == rows
+
+
+def test_true_and_false_are_one_and_zero(read):
+    assert read("arm,reward\nA,TRUE\nA,false\nB,True\nB,0\n").reward.tolist() == [1, 0, 1, 0]
+    with pytest.raises(ValueError, match=r"line 2 \('TRUE'\)"):
+        read("arm,reward\nA,TRUE\nA,3.5\n")
+
+
+@pytest.mark.parametrize(
+    "content", ["arm;reward\nA;1,5\nété;-2\nA;1200\n", CLEAN.replace("1.5", '"1,5"')]
+)
+def test_decimal_commas_need_their_option(read, content):
+    with pytest.raises(ValueError, match=r"line 2 \('1,5'\).*--decimal ,"):
+        read(content)
+    assert read(content, decimal=",").values.tolist() == ROWS
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_unquoted_decimal_commas_are_never_cut_off(read, decimal):
+    with pytest.raises(ValueError, match=r"more cells .* line 2 \('5'\).*--decimal ,"):
+        read(CLEAN.replace("1.5", "1,5"), decimal=decimal)
+
+
+def test_a_point_among_decimal_commas_is_not_guessed_at(read):
+    with pytest.raises(ValueError, match=r"line 3 \('1\.234'\).*thousands"):
+        read("arm;reward\nA;1,5\nB;1.234\n", decimal=",")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_needs_its_option(read, encoding):
+    with pytest.raises(ValueError, match=r"not utf-8 text.*--encoding"):
+        read(CLEAN.encode(encoding))
+    assert read(CLEAN.encode(encoding), encoding=encoding).values.tolist() == ROWS
+
+
+def test_nul_bytes_never_cut_a_cell_short(read):
+    with pytest.raises(ValueError, match="--encoding"):
+        read("arm,reward\nA,1\x005\n")
+
+
+def test_empty_rewards_are_listed_or_dropped_and_counted(read):
+    content = "Title\n\narm,reward\nA,1\nB,\n\nB, \nC\nA,2\n"
+    with pytest.raises(ValueError, match=r"log\.csv: .*empty on lines 5, 7, 8; .*--drop-missing"):
+        read(content)
+    log = read(content, drop_missing=True)
+    assert log.values.tolist() == [["A", 1], ["A", 2]]
+    assert log.attrs["dropped"] == 3
+
+
+@pytest.mark.parametrize(
+    "cell", ["lost", "NA", "NaN", "inf", "1e999", "#DIV/0!", "12%", "$5", "1 200", "1_0", "(3)"]
+)
+def test_other_text_is_listed_and_never_dropped(read, cell):
+    with pytest.raises(ValueError, match="not a number on line 3") as error:
+        read(f"arm,reward\nA,1\nB,{cell}\nB,\n", drop_missing=True)
+    assert repr(cell) in str(error.value)
+
+
+def test_line_numbers_count_the_lines_within_cells(read):
+    with pytest.raises(ValueError, match=r"lines 5 \('x'\), 8 \('y'\);"):
+        read('arm,reward,note\nA,1,"one\n\nthree"\nB,x,"a\nb"\n\nB,y,\n')
+
+
+def test_a_long_list_of_lines_is_cut(read):
+    with pytest.raises(ValueError, match="lines 2, 3, 4, 5, 6 and 1,995 more;"):
+        read("arm,reward\n" + "A,\n" * 2000)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("arm,reward\nA,1\n,2\n", "the arm is empty on line 3"),
+        ('arm,reward\nA,1\n"B,2\nC,3\n', "opens on line 3 and is never closed"),
+        ('arm,reward\nA,1\n"B,2\n' + "C,3\n" * 50_000, "opens on line 3 and is never closed"),
+        ("arm,reward,reward\nA,1,2\n", "line 1 has 2 columns named 'reward'"),
+        ("", "found no table"),
+        (" \n\n", "found no table"),
+        ("arm reward\nA 1\n", "are 'arm reward'; separate columns with commas"),
+        ("Trial\nplot;Arm;yield\n1;A;2\n", "no column 'reward'; .* 2 are 'plot', 'Arm', 'yield'"),
+        ("Trial, 2024\nplot,kind,mass\n1,A,2\n", "'arm' or 'reward'; .* 'plot', 'kind', 'mass'; "),
+        (",".join(f"c{i}" for i in range(100)), "'c39', and 60 more;"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_broken_log_names_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_the_exact_spelling_picks_among_similar_columns(read):
+    assert read("arm,Reward,reward\nA,1,2\n").reward.tolist() == [2]
+
+
+@pytest.mark.parametrize("content", ["arm,reward", "arm,reward\n", "arm,reward\n,\n"])
+def test_a_header_alone_is_an_empty_log(read, content):
+    pd.testing.assert_frame_equal(read(content), read(CLEAN).iloc[:0])
+
+
+def test_a_file_past_the_limit_is_refused_unread(read, monkeypatch):
+    monkeypatch.setattr(logs, "MAX_BYTES", 10)
+    with pytest.raises(ValueError, match="up to 1 GB"):
+        read(b"\xff" * 11)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"arm": 0}, TypeError, "arm must be a name"),
+        ({"reward": ["a", "b"]}, TypeError, "reward must be a name"),
+        ({"drop_missing": "no"}, TypeError, "True or False"),
+        ({"reward": "ARM"}, ValueError, "two columns"),
+        ({"decimal": ";"}, ValueError, "decimal must be"),
+        ({"encoding": "excel"}, ValueError, "encoding must be one such as"),
+    ],
+)
+def test_wrong_arguments(read, options, error, message):
+    with pytest.raises(error, match=message):
+        read(CLEAN, **options)
