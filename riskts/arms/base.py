@@ -1,5 +1,6 @@
 """What the rest of the library asks of a reward distribution."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -10,8 +11,8 @@ from riskts._checks import Floats, count
 
 Atoms: TypeAlias = tuple[Floats, Floats]
 """Values, ascending, and their weights."""
-Grids: TypeAlias = Callable[[int], Atoms]
-"""Ever finer stand-ins for a distribution. The error of `grids(n)` falls as 1/n²."""
+Grids: TypeAlias = Callable[[int, float, float], Atoms]
+"""Ever finer stand-ins for a distribution. From low to high, `grids(n, low, high)` errs as 1/n²."""
 
 
 class Arm(ABC):
@@ -51,7 +52,7 @@ class Arm(ABC):
         size = count("size", size)
         if self.atoms is not None and len(self.atoms[0]) <= size:
             return self.atoms
-        values, weights = self.atoms or self._grids(())(max(16, size // 8))
+        values, weights = self.atoms or self._grids(())(max(16, size // 8), -math.inf, math.inf)
         levels = np.clip(np.cumsum(weights) - weights / 2, 0, 1)
         blocks = np.minimum(np.arccos(1 - 2 * levels) / np.pi * size, size - 1).astype(np.intp)
         masses, moments = _sums(blocks, weights), _sums(blocks, weights * values)
@@ -75,6 +76,11 @@ class Arm(ABC):
     def _normal(self) -> tuple[float, float] | None:
         """The mean and standard deviation, if the arm is Gaussian."""
         return None
+
+    @property
+    def _decay_rates(self) -> tuple[float, float]:
+        """For each tail, the λ at which it falls like exp(−λ|x|). Infinite if faster or unknown."""
+        return math.inf, math.inf
 
     @property
     def _smooth(self) -> bool:

@@ -128,7 +128,7 @@ class Discrete(Arm):
         return 0.0 - self._mirrored.quantile(levels)
 
     def _grids(self, kinks: Sequence[float]) -> Grids:
-        return lambda _: self.atoms
+        return lambda *_: self.atoms
 
     @cached_property
     def _mirrored(self) -> "Discrete":

@@ -2,14 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from riskts._checks import Floats
-from riskts.arms.base import Arm, Atoms
+from riskts.arms.base import Arm, Atoms, Grids
 from riskts.arms.discrete import LEVEL_SLACK, Discrete
 from riskts.arms.mesh import MeshedArm
 from riskts.arms.scipy_api import Frozen, RandomVariable, scipy_api
@@ -59,7 +59,7 @@ class ScipyArm(MeshedArm):
         if self._source.stock:
             return repr(self)
         # The name says too little of a user's own class or a histogram, so measure it.
-        values, weights = self._grids(())(1)
+        values, weights = self._grids(())(1, -math.inf, math.inf)
         held = weights > 1e-12
         figures = np.char.mod("%.9e", [values[held], weights[held]])
         return f"{self!r} {hashlib.sha256(' '.join(figures.flat).encode()).hexdigest()}"
@@ -117,7 +117,16 @@ class ContinuousArm(ScipyArm):
 
     @property
     def _smooth(self) -> bool:
-        return not self._source.components
+        return self._source.quick_quantiles
+
+    @property
+    def _decay_rates(self) -> tuple[float, float]:
+        centre, spread = self._centre_and_spread
+        distance = 1e100 * spread
+        with np.errstate(all="ignore"):
+            rates = -self._source.log_density(centre + np.array([-distance, distance])) / distance
+        lower, upper = np.select([rates * spread > 1e-5, rates >= 0], [rates, 0.0], np.inf).tolist()
+        return lower, upper
 
     @property
     def _span(self) -> tuple[float, float]:
@@ -205,11 +214,11 @@ class LatticeArm(ScipyArm):
         levels = np.where(np.less(levels, 1), np.multiply(levels, LEVEL_SLACK), 1.0)
         return np.clip(self._source.isf(levels) + self._source.shift, *self.bounds)
 
-    def _grids(self, kinks: Any) -> Callable[[int], Atoms]:
+    def _grids(self, kinks: Sequence[float]) -> Grids:
         grids = super()._grids([self.integer_below(kink).item() for kink in kinks])
 
-        def shifted(parts: int) -> Atoms:
-            values, weights = grids(parts)
+        def shifted(parts: int, low: float, high: float) -> Atoms:
+            values, weights = grids(parts, low - self._source.shift, high - self._source.shift)
             return values + self._source.shift, weights
 
         return shifted

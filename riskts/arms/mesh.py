@@ -18,7 +18,7 @@ class MeshedArm(Arm):
     """An arm that knows the mass of any interval. Its grids put each cell's mass at its middle.
 
     Cells double in width away from the median and halve towards each end and kink. They are then
-    split until the density varies little within each. `grids(n)` cuts every cell in n.
+    split until the density varies little within each. A grid cuts each of them in n.
     """
 
     @property
@@ -46,12 +46,19 @@ class MeshedArm(Arm):
             seeds = np.concatenate([self._landmarks(), *map(self._closing_in, kinks)])
             edges = self._refined(np.unique(np.clip(self._snap(seeds), *self._span)))
             below, above = self._mass_beyond(edges[0]), self._mass_beyond(edges[-1])
+            coarse_middles, coarse_masses = self._cut(edges[:-1], edges[1:], 1)
 
-        def grid(parts: int) -> Atoms:
+        def grid(parts: int, low: float, high: float) -> Atoms:
+            first, last = edges[1:].searchsorted(low), edges[:-1].searchsorted(high, "right")
             with np.errstate(all="ignore"):
-                middles, masses = self._cut(edges[:-1], edges[1:], parts)
-            values = np.concatenate((edges[:1], middles.ravel(), edges[-1:]))
-            weights = np.concatenate(([below], masses.ravel(), [above]))
+                middles, masses = self._cut(edges[first:last], edges[first + 1 : last + 1], parts)
+            values = np.concatenate(
+                (edges[0], coarse_middles[:first], middles, coarse_middles[last:], edges[-1]),
+                axis=None,
+            )
+            weights = np.concatenate(
+                (below, coarse_masses[:first], masses, coarse_masses[last:], above), axis=None
+            )
             held = weights > _LEAST_MASS
             return values[held], weights[held] / weights[held].sum()
 

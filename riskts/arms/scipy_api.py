@@ -63,6 +63,13 @@ class Frozen:
             self.support = _tidied(low, loc), _tidied(high, loc)
         self.normal = (loc, scale) if self.stock and name == "norm" else None
 
+    @property
+    def quick_quantiles(self) -> bool:
+        """Whether `ppf` is a formula rather than a search."""
+        from scipy import stats
+
+        return self.stock and type(self._family)._ppf is not stats.rv_continuous._ppf
+
     def listed_atoms(self) -> tuple[Floats, Floats] | None:
         """Atoms known outright. Those of `rv_discrete(values=...)` need not be integers."""
         family = self._family
@@ -83,6 +90,9 @@ class Frozen:
         method = self._family.pmf if self.discrete else self._family.pdf
         return method(x, *self._shapes, **self._placing)
 
+    def log_density(self, x: Any) -> Floats:
+        return self._family.logpdf(x, *self._shapes, **self._placing)
+
     def cdf(self, x: Any) -> Floats:
         return self._family.cdf(x, *self._shapes, **self._placing)
 
@@ -100,6 +110,7 @@ class RandomVariable:
     """One of the newer distributions, such as `stats.Normal()` or `stats.Mixture(...)`."""
 
     shift = 0.0
+    quick_quantiles = False
 
     def __init__(self, variable: Any) -> None:
         from scipy import stats
@@ -125,6 +136,9 @@ class RandomVariable:
 
     def density(self, x: Any) -> Floats:
         return self._variable.pmf(x) if self.discrete else self._variable.pdf(x)
+
+    def log_density(self, x: Any) -> Floats:
+        return self._variable.logpdf(x)
 
     def cdf(self, x: Any) -> Floats:
         return self._variable.cdf(np.asarray(x, np.float64))

@@ -83,11 +83,16 @@ class Clipped(Arm):
     def _grids(self, kinks: Sequence[float]) -> Grids:
         grids = self._inner._grids([*kinks, *filter(math.isfinite, (self.low, self.high))])
 
-        def clipped(parts: int) -> Atoms:
-            values, weights = grids(parts)
+        def clipped(parts: int, low: float, high: float) -> Atoms:
+            values, weights = grids(parts, low, high)
             return merged(self._clip(values), weights)
 
         return clipped
+
+    @property
+    def _decay_rates(self) -> tuple[float, float]:
+        lower, upper = np.where(np.isinf(self.bounds), self._inner._decay_rates, np.inf).tolist()
+        return lower, upper
 
     def _clip(self, x: Any) -> Floats:
         return np.clip(x, self.low, self.high)
@@ -141,12 +146,16 @@ class Negated(Arm):
 
     def _grids(self, kinks: Sequence[float]) -> Grids:
         grids = self._inner._grids([-kink for kink in kinks])
-        return lambda parts: _mirrored(grids(parts))
+        return lambda parts, low, high: _mirrored(grids(parts, -high, -low))
 
     @property
     def _normal(self) -> tuple[float, float] | None:
         normal = self._inner._normal
         return None if normal is None else (-normal[0], normal[1])
+
+    @property
+    def _decay_rates(self) -> tuple[float, float]:
+        return self._inner._decay_rates[::-1]
 
     @property
     def _smooth(self) -> bool:

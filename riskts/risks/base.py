@@ -1,12 +1,15 @@
-"""What every risk functional can do."""
+"""What every risk functional can do, and the algebra that combines them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeVar
 
 import numpy as np
 
-from riskts._checks import Floats
+from riskts._checks import Floats, number
 from riskts._native import numbers_read
 from riskts.arms import Arm, as_arm
 from riskts.arms.discrete import check_values, check_weights
@@ -19,11 +22,28 @@ from riskts.risks.compiled import (
     rho_of_normals,
     rho_of_rows,
 )
-from riskts.risks.truth import Estimate, by_refinement, of_atoms
+from riskts.risks.truth import Estimate, by_refinement, true_value
+
+Result = TypeVar("Result")
 
 
 class Risk:
-    """A risk functional ρ: a score for a whole reward distribution. Higher is better."""
+    """A risk functional ρ: a score for a whole reward distribution. Higher is better.
+
+    Call it on a sample, on weighted atoms or on a distribution. Sums, differences and multiples
+    of functionals are functionals. To write your own, use `functional`.
+
+    Examples:
+        >>> from riskts import CVaR, Mean
+        >>> risk = 0.5 * Mean() + 0.5 * CVaR(0.25)
+        >>> risk([1, 2, 3, 4]), risk.monotone, risk.lipschitz
+        (1.75, True, 2.5)
+    """
+
+    # A slot, so that addresses of compiled code stay out of vars(), pickles and copies.
+    __slots__ = ("_memory",)
+    _memory: dict[str, Any]
+    __array_ufunc__ = None  # NumPy's numbers then leave `0.5 * risk` to us
 
     @property
     def monotone(self) -> bool:
@@ -48,7 +68,7 @@ class Risk:
         if is_distribution(values):
             if weights is not None:
                 raise TypeError("weights go with values, got them with a distribution; drop them")
-            return self._of_arm(as_arm(values)).value
+            return float(self._of_arm(as_arm(values)).value)
         values = check_values("values", values)
         size = values.shape[-1]
         weights = np.full(size, 1 / size) if weights is None else check_weights(weights, size)
@@ -68,6 +88,36 @@ class Risk:
             values = np.broadcast_to(values, shape)
         rho = self._of_rows(values.reshape(-1, size), weights.reshape(-1, size))
         return rho.reshape(shape[:-1]) if len(shape) > 1 else float(rho[0])
+
+    def __add__(self, other: "Risk") -> "Risk":
+        if not isinstance(other, Risk):
+            return NotImplemented
+        return _combined(self._parts() + other._parts())
+
+    def __radd__(self, other: int) -> "Risk":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    def __sub__(self, other: "Risk") -> "Risk":
+        return self + -other if isinstance(other, Risk) else NotImplemented
+
+    def __neg__(self) -> "Risk":
+        return self * -1
+
+    def __mul__(self, factor: float) -> "Risk":
+        if not isinstance(factor, Real):
+            return NotImplemented
+        factor = number("a coefficient", factor)
+        return _combined([(factor * coefficient, part) for coefficient, part in self._parts()])
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Risk":
+        if not isinstance(divisor, Real):
+            return NotImplemented
+        return self * (1 / number("a divisor", divisor, "finite and not 0", lambda x: x != 0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     # Compiled, with `self` a record of the numeric attributes that they name.
 
@@ -90,25 +140,41 @@ class Risk:
         return None
 
     @property
+    def _tail_level(self) -> float | None:
+        """The smallest `alpha` of any CVaR, UpperCVaR or VaR term."""
+        return None
+
+    @property
     def _interpreted(self) -> bool:
         """Whether evaluating ρ takes the GIL."""
         return False
 
     @property
-    def _tail_level(self) -> float | None:
-        """The smallest `alpha` of any CVaR, UpperCVaR or VaR term."""
-        return None
+    def _runs_user_code(self) -> bool:
+        return False
 
     def _parts(self) -> list[tuple[float, "Risk"]]:
         """ρ as a sum of (coefficient, functional) terms, none of them a combination."""
         return [(1.0, self)]
 
-    def _of_arm(self, arm: Arm) -> Estimate:
-        return by_refinement(self, arm) if arm.atoms is None else of_atoms(self, arm.atoms)
+    def _compile(self, *, normal: bool = False) -> CompiledRisk:
+        """ρ as `rho_of_atoms` takes it, or with `normal` as `rho_of_normal` does."""
+        return self._once("normal" if normal else "atoms", lambda: self._bind(normal))
 
-    def _kinks(self, arm: Arm) -> list[float]:
-        """The rewards at which ρ is not smooth, for this arm."""
-        return [float(arm.quantile(level)) for level in set(self._window) - {0.0, 1.0}]
+    def _bind(self, normal: bool) -> CompiledRisk:
+        kind = type(self)
+        hook, method = (ON_NORMAL, kind._on_normal) if normal else (ON_ATOMS, kind._on_atoms)
+        built_in = method.__module__.startswith("riskts.")
+        bound = hook.bind(method, numbers_read(method, self), built_in=built_in)
+        return CompiledRisk(bound, np.ones(1))
+
+    def _once(self, name: str, compute: Callable[[], Result]) -> Result:
+        if not hasattr(self, "_memory"):
+            object.__setattr__(self, "_memory", {})
+        memory = self._memory
+        if name not in memory:
+            memory[name] = compute()
+        return memory[name]
 
     def _of_rows(self, values: Floats, weights: Floats) -> Floats:
         """ρ of each row of `weights`. `values` ascend, in one row for all or one for each."""
@@ -116,15 +182,6 @@ class Risk:
         with self._naming_errors():
             rho_of_rows(self._compile(), _read_only(values), _read_only(weights), out)
         return out
-
-    def _compile(self, *, normal: bool = False) -> CompiledRisk:
-        """ρ as `rho_of_atoms` takes it, or with `normal` as `rho_of_normal` does."""
-        hook, method = (
-            (ON_NORMAL, type(self)._on_normal) if normal else (ON_ATOMS, type(self)._on_atoms)
-        )
-        return CompiledRisk(
-            hook.bind(method, numbers_read(method, self), built_in=True), np.ones(1)
-        )
 
     def _of_normals(self, means: Floats, sds: Floats) -> Floats:
         """ρ of N(means[i], sds[i]²) for each i."""
@@ -140,16 +197,127 @@ class Risk:
             yield
         except NotANumberError:
             raise ValueError(f"{self!r} returned NaN; a functional must return a number") from None
+        except IndexError as error:
+            if not (self._runs_user_code and "out of bounds" in str(error)):
+                raise
+            raise IndexError(
+                f"{self!r} read past the end of an array; there may be only one atom, and a "
+                "running sum of the weights may stop just short of 1"
+            ) from error
+
+    # What a true value asks.
+
+    def _of_arm(self, arm: Arm) -> Estimate:
+        return true_value(self, arm)
+
+    def _shortcut(self, arm: Arm) -> Estimate | None:
+        """The true ρ of an arm with no finite list of atoms, if it can be had without a grid."""
+        return None
+
+    def _kinks(self, arm: Arm) -> list[float]:
+        """The rewards at which ρ is not smooth, for this arm."""
+        return [float(arm.quantile(level)) for level in set(self._window) - {0.0, 1.0}]
+
+    @property
+    def _exact_on_normal(self) -> bool:
+        """Whether `_on_normal` is good enough for a true value."""
+        return True
+
+    @property
+    def _accuracy(self) -> float:
+        """The relative error of a true value past which it comes with a warning."""
+        return 1e-6
+
+
+class Equivariant(Risk):
+    """A functional with ρ(a + bX) = a + bρ(X) for b > 0. One constant gives it for all normals."""
+
+    @property
+    def _of_standard_normal(self) -> float:
+        from scipy import stats
+
+        return self._once("standard", lambda: by_refinement(self, as_arm(stats.norm)).value)
+
+    def _on_normal(self, mean: float, sd: float) -> float:
+        return mean + sd * self._of_standard_normal if sd > 0 else mean
+
+
+@dataclass(frozen=True, repr=False)
+class Combination(Risk):
+    """A weighted sum of functionals, as `+`, `-` and `*` make it."""
+
+    terms: tuple[tuple[float, Risk], ...]
+
+    def __repr__(self) -> str:
+        text = ""
+        for coefficient, part in self.terms:
+            factor = "" if abs(coefficient) == 1 else f"{abs(coefficient)!r}*"
+            text += f" {'-' if coefficient < 0 else '+'} {factor}{part!r}"
+        return ("-" if text.startswith(" -") else "") + text[3:]
+
+    @property
+    def monotone(self) -> bool:
+        return all(coefficient >= 0 and part.monotone for coefficient, part in self.terms)
+
+    @property
+    def lipschitz(self) -> float | None:
+        total = 0.0
+        for coefficient, part in self.terms:
+            if part.lipschitz is None:
+                return None
+            total += abs(coefficient) * part.lipschitz
+        return total
+
+    @property
+    def _window(self) -> tuple[float, float]:
+        starts, ends = zip(*(part._window for _, part in self.terms), strict=True)
+        return min(starts), max(ends)
+
+    @property
+    def _tail_level(self) -> float | None:
+        return min(filter(None, (part._tail_level for _, part in self.terms)), default=None)
+
+    @property
+    def _interpreted(self) -> bool:
+        return any(part._interpreted for _, part in self.terms)
+
+    @property
+    def _runs_user_code(self) -> bool:
+        return any(part._runs_user_code for _, part in self.terms)
+
+    def _parts(self) -> list[tuple[float, Risk]]:
+        return list(self.terms)
+
+    def _bind(self, normal: bool) -> CompiledRisk:
+        terms = [part._compile(normal=normal).terms for _, part in self.terms]
+        coefficients = np.array([coefficient for coefficient, _ in self.terms])
+        return CompiledRisk(np.concatenate(terms, dtype=terms[0].dtype), coefficients)
+
+    def _of_arm(self, arm: Arm) -> Estimate:
+        parts = [(factor, part._of_arm(arm)) for factor, part in self.terms if factor != 0]
+        return Estimate(
+            math.fsum(factor * estimate.value for factor, estimate in parts),
+            math.fsum(abs(factor) * estimate.error for factor, estimate in parts),
+        )
+
+
+def _combined(terms: list[tuple[float, Risk]]) -> Risk:
+    """Terms of weight 0 go, so that the ends of a sweep are the plain functionals."""
+    terms = [(factor, part) for factor, part in terms if factor != 0] or terms[:1]
+    (factor, part), *others = terms
+    return part if factor == 1 and not others else Combination(tuple(terms))
 
 
 def _read_only(array: Floats) -> Floats:
     """One array type for every input, so that a kernel is compiled once."""
-    view = np.require(array, np.float64, ["C", "A"]).view()
+    view = np.ascontiguousarray(array, np.float64).view()
     view.flags.writeable = False
     return view
 
 
 def check_risk(risk: Any) -> Risk:
+    if isinstance(risk, type) and issubclass(risk, Risk):
+        raise TypeError(f"risk must be a functional, got the class {risk.__name__}; call it")
     if not isinstance(risk, Risk):
         raise TypeError(
             f"risk must be a functional such as CVaR(0.1), got {risk!r}; "

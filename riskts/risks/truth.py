@@ -1,26 +1,32 @@
 """The true ρ of an arm, with the error of computing it."""
 
 import math
+import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from riskts._checks import Floats
 from riskts.arms import Arm, Bandit
-from riskts.arms.base import Atoms
+from riskts.arms.base import Atoms, merged
 
 if TYPE_CHECKING:
     from riskts.risks.base import Risk
 
 _ROUNDING = 1e-14
-_AIM = 1e-8
-_PROMISE = 1e-6
-_MOST_ATOMS = 1 << 21
+_AIM = 1e-8  # two refinements in a row must agree this well
+_NEGLIGIBLE = 1e-11
+_MOST_ATOMS = 1 << 19
 
 
 class Estimate(NamedTuple):
     value: float
     error: float
+
+    @classmethod
+    def exact(cls, value: float, scale: float = 0.0) -> "Estimate":
+        """A value that is off by rounding alone, its own and that of numbers of size `scale`."""
+        return cls(value, _ROUNDING * (50 * abs(value) + scale))
 
 
 class NoTrueValueError(ValueError):
@@ -41,18 +47,180 @@ def true_gaps(bandit: Bandit, risk: "Risk") -> tuple[Floats, Floats]:
     return rho, gap
 
 
-def of_atoms(risk: "Risk", atoms: Atoms) -> Estimate:
-    """The error is what rounding the values would do, which also covers cancellation."""
+def true_value(risk: "Risk", arm: Arm) -> Estimate:
+    """ρ of an arm, by the quickest way that is accurate. `risk` is not a combination."""
+    if arm.atoms is not None:
+        estimate = _of_atoms(risk, arm.atoms)
+        _check_underflow(risk, arm, arm.atoms, estimate)
+    elif arm._normal is not None and risk._exact_on_normal:
+        mean, sd = arm._normal
+        value = risk._of_normals(np.array([mean]), np.array([sd])).item()
+        estimate = Estimate.exact(value)
+    else:
+        estimate = risk._shortcut(arm) or by_refinement(risk, arm)
+    if math.isinf(estimate.value):
+        raise _infinite(risk, arm, estimate.value)
+    return estimate
+
+
+def _of_atoms(risk: "Risk", atoms: Atoms) -> Estimate:
     values, weights = atoms
-    nudged = np.array((values, values + _ROUNDING * np.abs(values)))
-    value, moved = risk._of_rows(nudged, np.array((weights, weights))).tolist()
-    if math.isinf(value):
-        raise NoTrueValueError(f"{risk!r} is infinite ({value}) on this arm")
-    return Estimate(value, abs(moved - value) + 100 * _ROUNDING * abs(value))
+    sizes = np.abs(values)
+    nudged = np.minimum(values + _ROUNDING * sizes, values[-1])
+    value, moved = risk._of_rows(np.array((values, nudged)), np.array((weights, weights))).tolist()
+    # Terms may have cancelled. Their size is bounded by E|X|, and shown by the response to a nudge.
+    return Estimate.exact(value, min(float(sizes @ weights), abs(moved - value) / _ROUNDING))
+
+
+def _check_underflow(risk: "Risk", arm: Arm, atoms: Atoms, estimate: Estimate) -> None:
+    """Refuse a value that rests on weights next to those that were rounded to 0."""
+    values, weights = atoms
+    if (weights[0] == 0 or weights[-1] == 0) and weights[weights > 0].min() < 1e-290:
+        without = _of_atoms(risk, (values, np.where(weights > 1e-280, weights, 0.0)))
+        if abs(without.value - estimate.value) > _AIM * abs(estimate.value) + estimate.error:
+            raise _out_of_reach(risk, arm)
+
+
+def _tanh_sinh() -> Atoms:
+    """65 nodes and weights on (0, 1). Every other one makes the rule of twice the step."""
+    steps = np.arange(-32, 33) / 8
+    odds = np.exp(np.pi * np.sinh(steps))
+    return odds / (1 + odds), np.pi / 8 * np.cosh(steps) * odds / (1 + odds) ** 2
+
+
+_LEVELS, _LEVEL_WEIGHTS = _tanh_sinh()
+
+
+def lower_tail_mean(arm: Arm, alpha: float) -> Estimate | None:
+    """The mean of the quantile function over (0, alpha), if 65 points pin it down."""
+    if not arm._smooth:
+        return None
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        try:
+            quantiles = arm.quantile(alpha * _LEVELS)
+        except OverflowError:  # Boost's, inside SciPy, at the smallest levels
+            return None
+        terms = (quantiles[-1] - quantiles) * _LEVEL_WEIGHTS
+        depth = terms.sum()
+        error = abs(depth - 2 * terms[::2].sum()) + terms[0]
+    if not (math.isfinite(depth) and error <= 0.1 * _AIM * depth):
+        return None
+    value, rounding = Estimate.exact(float(quantiles @ _LEVEL_WEIGHTS), depth)
+    return Estimate(value, float(error + rounding))
 
 
 def by_refinement(risk: "Risk", arm: Arm) -> Estimate:
-    """Evaluate ρ on ever finer grids, and extrapolate to cells of no width (Richardson)."""
+    """Evaluate ρ on ever finer grids, and extrapolate to cells of no width (Romberg's method)."""
     grids = arm._grids(risk._kinks(arm))
-    coarse, fine = of_atoms(risk, grids(32)), of_atoms(risk, grids(64))
-    return Estimate(fine.value + (fine.value - coarse.value) / 3, _AIM * abs(fine.value))
+    coarse = grids(1, -math.inf, math.inf)
+    tails = [_study_tail(risk, arm, coarse, side) for side in (-1, 1)]
+    infinities = {tail.infinity for tail in tails} - {0.0}
+    if len(infinities) > 1:
+        raise NoTrueValueError(
+            f"{risk!r} of {arm!r} is undefined: one tail makes it inf and the other -inf. {_FIX}"
+        )
+    if infinities:
+        raise _infinite(risk, arm, infinities.pop())
+
+    low, high = (tail.cut for tail in tails)
+    refined = [tail.side * math.inf if tail.ladder else tail.cut for tail in tails]
+    plain: list[float] = []
+    extrapolated: list[float] = []
+    while True:
+        grid = grids(2 ** len(plain), *refined)
+        value, floor = _clipped(risk, grid, low, high)
+        if math.isinf(value):
+            raise _infinite(risk, arm, value)
+        remainders = [_remainder(risk, grid, tail, low, high) for tail in tails if tail.ladder]
+        plain.append(value + sum(remainder.value for remainder in remainders))
+        if len(plain) >= 3:
+            coarsest, middle, finest = plain[-3:]
+            extrapolated.append(finest + (19 * (finest - middle) - (middle - coarsest)) / 45)
+        if len(extrapolated) >= 3:
+            value, error = extrapolated[-1], float(np.ptp(extrapolated[-3:]))
+            # Where ρ is 0 by cancellation, the coarsest grid's error stands in for its size.
+            size = max(abs(value), abs(plain[0] - value))
+            if error <= _AIM * size + floor or len(grid[0]) > _MOST_ATOMS or len(plain) > 14:
+                break
+
+    error += sum(remainder.error for remainder in remainders)
+    if error > risk._accuracy * size + floor:
+        warnings.warn(
+            f"{risk!r} of {arm!r} could be computed only roughly, as {value:.9g} ± {error:.1g}",
+            stacklevel=2,
+        )
+    return Estimate(value, error + floor + 4 * _NEGLIGIBLE * min(size, abs(plain[0] - value) * 1e4))
+
+
+class _Tail(NamedTuple):
+    """What one tail of an arm does to ρ."""
+
+    side: int  # −1 for the lower tail, 1 for the upper
+    cut: float  # where the tail is clipped
+    ladder: tuple[float, ...] = ()  # clips that end at `cut`, if the rest must be extrapolated
+    infinity: float = 0.0  # ±inf, if the tail makes ρ so
+
+
+def _study_tail(risk: "Risk", arm: Arm, grid: Atoms, side: int) -> _Tail:
+    """Clip one tail further and further out, and see whether ρ settles."""
+    values, weights = (array[::-side] for array in grid)  # from this tail inward
+    masses = np.cumsum(weights)
+    median, quartile, other_cut = values[masses.searchsorted([0.5, 0.2, 1 - 1e-6])]
+    reach = abs(values[0] - median)
+    if abs(arm.bounds[side > 0] - values[0]) <= 0.01 * reach or masses[0] > 1e-18:
+        return _Tail(side, side * math.inf)
+
+    def clipped_at(cut: float) -> Estimate:
+        return _clipped(risk, grid, *sorted((cut, other_cut)))
+
+    whole = clipped_at(values[0])
+    if math.isinf(whole.value):
+        return _Tail(side, values[0], infinity=whole.value)
+    tolerance = _NEGLIGIBLE * min(abs(whole.value), 1e3 * abs(quartile - median)) + whole.error
+    for depth in (0.04, 0.06, 0.1, 0.2, 0.4, 0.7, 0.9):
+        cut = values[masses.searchsorted(min(masses[0] ** depth, 1e-9))]
+        change = whole.value - clipped_at(cut).value
+        if abs(change) <= tolerance and cut != values[0]:
+            return _Tail(side, cut)
+
+    octaves = math.log2(reach / (abs(quartile - median) or 1.0))
+    if octaves < 30 or math.isfinite(arm.bounds[side > 0]):
+        if abs(change) <= 10 * _AIM * abs(whole.value):
+            return _Tail(side, side * math.inf)
+        raise _out_of_reach(risk, arm)
+    # In a power law, clips at a fixed ratio change ρ by a geometric series.
+    ladder = tuple(median + side * reach * 0.5 ** (octaves // 8 * np.arange(4, 0, -1)))
+    *_, before, last = np.diff([clipped_at(cut).value for cut in ladder])
+    if abs(last) > tolerance and abs(last) >= (1 - 1e-4) * abs(before):
+        return _Tail(side, values[0], infinity=math.copysign(math.inf, last))
+    return _Tail(side, ladder[-1], ladder)
+
+
+def _remainder(risk: "Risk", grid: Atoms, tail: _Tail, low: float, high: float) -> Estimate:
+    """What lies past the last clip of a power law: the rest of the geometric series."""
+    other_cut = low if tail.side > 0 else high
+    rungs = [_clipped(risk, grid, *sorted((cut, other_cut))) for cut in tail.ladder]
+    first, second, last = np.diff([rung.value for rung in rungs]).tolist()
+    if not abs(last) < abs(second) < abs(first):
+        return Estimate(0.0, abs(last))
+    rest = last * last / (second - last)
+    return Estimate(rest, abs(last + rest - second * second / (first - second)))
+
+
+def _clipped(risk: "Risk", grid: Atoms, low: float, high: float) -> Estimate:
+    values, weights = grid
+    return _of_atoms(risk, merged(values.clip(low, high), weights))
+
+
+_FIX = "Bound the arm with Clipped, or choose a functional that reads less of the tail"
+
+
+def _infinite(risk: "Risk", arm: Arm, value: float) -> NoTrueValueError:
+    return NoTrueValueError(f"{risk!r} of {arm!r} is infinite ({value}). {_FIX}")
+
+
+def _out_of_reach(risk: "Risk", arm: Arm) -> NoTrueValueError:
+    return NoTrueValueError(
+        f"{risk!r} of {arm!r} is infinite, or rests on chances below 1e-280, which floating point "
+        f"cannot follow. {_FIX}"
+    )
