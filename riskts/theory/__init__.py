@@ -1,3 +1,6 @@
-"""theory."""
+"""Confidence intervals, K_inf and the lower bound on regret."""
 
-__all__: list[str] = []
+from riskts.theory.divergence import kinf, lower_bound
+from riskts.theory.intervals import confidence_interval
+
+__all__ = ["confidence_interval", "kinf", "lower_bound"]
