@@ -123,10 +123,8 @@ class Hook:
         varying = varying or {}
         fields = {name: np.asarray(value) for name, value in settings.items()}
         fields |= {name: np.asarray(column[0]) for name, column in varying.items()}
-        layout = np.dtype(
-            [(name, x.dtype, x.shape) for name, x in fields.items()] or [("unused", float)],
-            align=True,
-        )
+        fields = fields or {"unused": np.zeros(())}  # numba has no empty record
+        layout = np.dtype([(name, x.dtype, x.shape) for name, x in fields.items()], align=True)
         if layout.itemsize > SETTINGS_BYTES:
             raise ValueError(
                 f"{method.__qualname__} can read at most {SETTINGS_BYTES // 8} numbers from self, "

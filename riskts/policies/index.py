@@ -160,6 +160,7 @@ class IndexPolicy(EnginePolicy):
             risk=risk._compile(),
             tree=reward_tree.new_tree(n_arms),
             passed=np.zeros(n_arms, np.int64),
+            scored_on=np.zeros(n_arms, np.int64),
         )
         no_scores = f"{name} has no index, so it has no scores" if ranks else None
         return EngineLearner(state, self._domain, self._naming_errors, no_scores=no_scores)
@@ -195,7 +196,7 @@ class IndexPolicy(EnginePolicy):
         hook, method = (RANK, type(self).rank) if ranks else (INDEX, type(self).index)
         settings, varying = numbers_read(method, self), {}
         for name in self.per_arm:
-            if np.ndim(settings.get(name)):
+            if np.ndim(settings.get(name, 0)):
                 if np.shape(settings[name]) != (n_arms,):
                     raise ValueError(
                         f"{type(self).__name__} needs one {name}, or one for each of the "

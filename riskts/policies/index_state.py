@@ -33,6 +33,7 @@ ARM = np.dtype(
     align=True,
 )
 MILESTONE = np.dtype([("rho", np.float64), ("t", np.int64)])
+_NEVER = -1
 
 
 class Table(NamedTuple):
@@ -46,7 +47,7 @@ class Table(NamedTuple):
 def new_table(ledger: Ledger, milestones: Integers) -> Table:
     n_arms = len(ledger.scores)
     arms, reached = np.zeros(n_arms, ARM), np.zeros((n_arms, len(milestones)), MILESTONE)
-    arms["n"] = -1  # so that every arm looks changed in the first round
+    arms["mean"], arms["variance"], arms["rho"] = np.nan, np.nan, np.inf
     arms["horizon"], arms["n_arms"] = ledger.clock["horizon"], n_arms
     reached["rho"] = np.nan
     return Table(arms, ledger.scores, milestones, reached, np.zeros(n_arms))
@@ -87,7 +88,8 @@ class IndexState(NamedTuple):
     table: Table
     risk: CompiledRisk
     tree: RewardTree
-    passed: Integers  # how many milestones each arm has been scored at
+    passed: Integers  # how many milestones each arm has reached
+    scored_on: Integers  # how many rewards each arm had when it was last scored
 
 
 class BadScoreError(ValueError):
@@ -120,27 +122,25 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
     any_untried = False
     for position in range(len(scores)):
         tally, arm = ledger.arms[position], state.table.arms[position]
-        rewarded = arm.observed != tally.observed or arm.n < 0
+        rewarded = state.scored_on[position] != tally.observed
         changed = rewarded or arm.n != tally.pulls or arm.delta != delta
-        arm.t, arm.available = t, tally.available
+        arm.n, arm.observed, arm.available = tally.pulls, tally.observed, tally.available
+        arm.t, arm.delta = t, delta
         any_untried |= tally.available and tally.pulls == 0
         if tally.observed == 0:
-            arm.n, arm.delta, arm.rho = tally.pulls, delta, np.inf
-            arm.mean = arm.variance = np.nan
             scores[position] = np.inf
             continue
-        if rule.reads_rho and (changed if optimistic else rewarded):
-            arm.rho = _rho(state, position, dkw_radius(tally.pulls, delta) if optimistic else 0.0)
+        state.scored_on[position] = _NEVER  # until the hooks have returned, for they may raise
         if rewarded:
             arm.mean, arm.variance = tally.mean, tally.squares / tally.observed
+        if rule.reads_rho and (changed if optimistic else rewarded):
+            arm.rho = _rho(state, position, dkw_radius(arm.n, delta) if optimistic else 0.0)
         if not rule.ranks and (changed or rule.reads_t):
-            arm.n, arm.observed, arm.delta = tally.pulls, tally.observed, delta
             hook = state.hooks[min(position, len(state.hooks) - 1)]
             scores[position] = _call_index(hook.address, hook, (arm,))
             if np.isnan(scores[position]):
-                arm.n = -1
                 raise BadScoreError
-        arm.n, arm.observed, arm.delta = tally.pulls, tally.observed, delta
+        state.scored_on[position] = tally.observed
     if rule.ranks:
         _rank(state, rng, any_untried)
 
