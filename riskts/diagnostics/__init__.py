@@ -1,3 +1,6 @@
-"""diagnostics."""
+"""What a posterior says: summaries, ArviZ trees and calibration."""
 
-__all__: list[str] = []
+from riskts.diagnostics.ranks import calibration
+from riskts.diagnostics.summary import summarise as summarise
+
+__all__ = ["calibration"]

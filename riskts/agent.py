@@ -1,3 +1,0 @@
-"""One live learner."""
-
-__all__: list[str] = []

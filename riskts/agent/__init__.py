@@ -1,0 +1,5 @@
+"""One live learner."""
+
+from riskts.agent.live import Agent
+
+__all__ = ["Agent"]

@@ -1,0 +1,73 @@
+"""An agent's whole state as plain data, and its layout in a file."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from riskts._checks import Floats, Integers, count, floats
+from riskts.arms import check_labels
+from riskts.storage.files import PathLike
+from riskts.storage.netcdf import read_dataset, write_dataset
+
+# A file names its bit generator, and may name only these.
+_BIT_GENERATORS = {
+    kind.__name__: kind
+    for kind in (
+        np.random.PCG64,
+        np.random.PCG64DXSM,
+        np.random.MT19937,
+        np.random.Philox,
+        np.random.SFC64,
+    )
+}
+
+
+class Record(NamedTuple):
+    labels: tuple[Any, ...]
+    horizon: int | None
+    actions: Integers
+    rewards: Floats
+    random_state: Any
+
+
+def write_record(record: Record, path: PathLike) -> None:
+    # JSON holds what netCDF's attributes cannot: None, 128-bit integers and any text at all.
+    attrs = {
+        name: json.dumps(getattr(record, name), default=np.ndarray.tolist)
+        for name in ("labels", "horizon", "random_state")
+    }
+    columns = {"action": ("step", record.actions), "reward": ("step", record.rewards)}
+    write_dataset(xr.Dataset(columns, attrs=attrs), path, "agent")
+
+
+def read_record(path: PathLike) -> Record:
+    dataset = read_dataset(path, "agent")
+    try:
+        labels = check_labels(json.loads(dataset.attrs["labels"]))
+        horizon = json.loads(dataset.attrs["horizon"])
+        actions, rewards = (dataset[name].transpose("step").values for name in ("action", "reward"))
+        if not np.isin(actions, np.arange(len(labels))).all():
+            raise ValueError(f"each action must be the position of one of its {len(labels)} arms")
+        return Record(
+            labels,
+            None if horizon is None else count("horizon", horizon),
+            actions.astype(np.int64),
+            floats("reward", rewards),
+            json.loads(dataset.attrs["random_state"]),
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is a damaged agent file: {error!r}") from error
+
+
+def resume_stream(random_state: Any) -> np.random.Generator:
+    try:
+        bit_generator = _BIT_GENERATORS[random_state["bit_generator"]]()
+        bit_generator.state = random_state
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"the saved random state is not one of NumPy's bit generators ({error!r}); "
+            "pass rng= to start a new stream"
+        ) from error
+    return np.random.Generator(bit_generator)
