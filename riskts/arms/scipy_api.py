@@ -1,6 +1,7 @@
 """One set of names for SciPy's two families of distributions."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -127,11 +128,19 @@ class RandomVariable:
         if isinstance(variable, stats.Normal):
             self.normal = float(variable.mean()), float(variable.standard_deviation())
         self.stock = self.normal is not None
+        # A truncation has formulas for the logarithms alone, and integrates to find its CDF.
+        self._by_logs = "truncate(" in self.description
+        # Far out in a tail its inverse is lost to rounding, and its draws with it.
+        self._inverse_by_logs = self._by_logs and not self.components
+        if self._inverse_by_logs:
+            self._inverse_by_logs = not abs(self.cdf(variable.icdf(0.5)) - 0.5) < 1e-10
 
     def listed_atoms(self) -> None:
         return None
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
+        if self._inverse_by_logs:
+            return self.ppf(rng.random(size))
         return np.asarray(self._variable.sample(size, rng=rng), np.float64)
 
     def density(self, x: Any) -> Floats:
@@ -141,16 +150,28 @@ class RandomVariable:
         return self._variable.logpdf(x)
 
     def cdf(self, x: Any) -> Floats:
-        return self._variable.cdf(np.asarray(x, np.float64))
+        return self._chance(self._variable.cdf, self._variable.logcdf, x)
 
     def sf(self, x: Any) -> Floats:
-        return self._variable.ccdf(np.asarray(x, np.float64))
+        return self._chance(self._variable.ccdf, self._variable.logccdf, x)
 
     def ppf(self, levels: Any) -> Floats:
-        return self._variable.icdf(np.asarray(levels, np.float64))
+        return self._inverse(self._variable.icdf, self._variable.ilogcdf, levels)
 
     def isf(self, levels: Any) -> Floats:
-        return self._variable.iccdf(np.asarray(levels, np.float64))
+        return self._inverse(self._variable.iccdf, self._variable.ilogccdf, levels)
+
+    def _chance(self, plain: Callable[..., Floats], log: Callable[..., Floats], x: Any) -> Floats:
+        x = np.asarray(x, np.float64)
+        with np.errstate(all="ignore"):
+            return np.exp(log(x)) if self._by_logs else plain(x)
+
+    def _inverse(
+        self, plain: Callable[..., Floats], of_log: Callable[..., Floats], levels: Any
+    ) -> Floats:
+        levels = np.asarray(levels, np.float64)
+        with np.errstate(all="ignore"):
+            return of_log(np.log(levels)) if self._inverse_by_logs else plain(levels)
 
 
 def _checked_support(distribution: Any, description: str, finite: bool) -> tuple[float, float]:

@@ -143,13 +143,16 @@ def by_refinement(risk: "Risk", arm: Arm) -> Estimate:
             if error <= _AIM * size + floor or len(grid[0]) > _MOST_ATOMS or len(plain) > 14:
                 break
 
-    error += sum(remainder.error for remainder in remainders)
+    unknown = sum(remainder.error for remainder in remainders)
+    if unknown > 1e-3 * size + floor:
+        raise _out_of_reach(risk, arm)
+    error += unknown + sum(tail.error for tail in tails)
     if error > risk._accuracy * size + floor:
         warnings.warn(
             f"{risk!r} of {arm!r} could be computed only roughly, as {value:.9g} ± {error:.1g}",
             stacklevel=2,
         )
-    return Estimate(value, error + floor + 4 * _NEGLIGIBLE * min(size, abs(plain[0] - value) * 1e4))
+    return Estimate(value, error + floor)
 
 
 class _Tail(NamedTuple):
@@ -159,6 +162,7 @@ class _Tail(NamedTuple):
     cut: float  # where the tail is clipped
     ladder: tuple[float, ...] = ()  # clips that end at `cut`, if the rest must be extrapolated
     infinity: float = 0.0  # ±inf, if the tail makes ρ so
+    error: float = 0.0  # what the clip costs
 
 
 def _study_tail(risk: "Risk", arm: Arm, grid: Atoms, side: int) -> _Tail:
@@ -167,7 +171,10 @@ def _study_tail(risk: "Risk", arm: Arm, grid: Atoms, side: int) -> _Tail:
     masses = np.cumsum(weights)
     median, quartile, other_cut = values[masses.searchsorted([0.5, 0.2, 1 - 1e-6])]
     reach = abs(values[0] - median)
-    if abs(arm.bounds[side > 0] - values[0]) <= 0.01 * reach or masses[0] > 1e-18:
+    octaves = math.log2(reach / (abs(quartile - median) or 1.0)) if reach else 0.0
+    bound = arm.bounds[side > 0]
+    power_law = math.isinf(bound) and octaves > 30
+    if not power_law and (abs(bound - values[0]) <= 0.01 * reach or masses[0] > 1e-18):
         return _Tail(side, side * math.inf)
 
     def clipped_at(cut: float) -> Estimate:
@@ -181,17 +188,17 @@ def _study_tail(risk: "Risk", arm: Arm, grid: Atoms, side: int) -> _Tail:
         cut = values[masses.searchsorted(min(masses[0] ** depth, 1e-9))]
         change = whole.value - clipped_at(cut).value
         if abs(change) <= tolerance and cut != values[0]:
-            return _Tail(side, cut)
+            return _Tail(side, cut, error=2 * abs(change))
 
-    octaves = math.log2(reach / (abs(quartile - median) or 1.0))
-    if octaves < 30 or math.isfinite(arm.bounds[side > 0]):
+    if not power_law:
         if abs(change) <= 10 * _AIM * abs(whole.value):
-            return _Tail(side, side * math.inf)
+            return _Tail(side, side * math.inf, error=abs(change))
         raise _out_of_reach(risk, arm)
     # In a power law, clips at a fixed ratio change ρ by a geometric series.
     ladder = tuple(median + side * reach * 0.5 ** (octaves // 8 * np.arange(4, 0, -1)))
-    *_, before, last = np.diff([clipped_at(cut).value for cut in ladder])
-    if abs(last) > tolerance and abs(last) >= (1 - 1e-4) * abs(before):
+    rungs = [clipped_at(cut) for cut in ladder]
+    *_, before, last = np.diff([rung.value for rung in rungs])
+    if abs(last) > 10 * rungs[-1].error and abs(last) >= (1 - 1e-4) * abs(before):
         return _Tail(side, values[0], infinity=math.copysign(math.inf, last))
     return _Tail(side, ladder[-1], ladder)
 
@@ -221,6 +228,6 @@ def _infinite(risk: "Risk", arm: Arm, value: float) -> NoTrueValueError:
 
 def _out_of_reach(risk: "Risk", arm: Arm) -> NoTrueValueError:
     return NoTrueValueError(
-        f"{risk!r} of {arm!r} is infinite, or rests on chances below 1e-280, which floating point "
-        f"cannot follow. {_FIX}"
+        f"{risk!r} of {arm!r} is infinite, or rests on more of the tail than floating point "
+        f"can follow. {_FIX}"
     )

@@ -131,7 +131,7 @@ def name_of(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-@overload(abs)
+@overload(abs, strict=False)
 def _abs_of_array(x: Any) -> Any:
     """numba knows `np.abs` of an array, but not the plain `abs` that people write."""
     return (lambda x: np.abs(x)) if isinstance(x, types.Array) else None
