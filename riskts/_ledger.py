@@ -14,8 +14,8 @@ TALLY = np.dtype(
     [
         ("observed", np.int64),  # rewards seen
         ("pulls", np.int64),  # those, and the picks pending in this batch
-        ("mean", np.float64),
-        ("squares", np.float64),  # Σ(x − mean)²
+        ("average", np.float64),
+        ("squares", np.float64),  # Σ(x − average)²
         ("available", np.bool_),
     ],
     align=True,
@@ -57,9 +57,9 @@ def record_reward(ledger: Ledger, arm: int, reward: float) -> None:
     clock.observed += 1
     clock.pulls = clock.observed
     # Welford's update keeps a constant arm's mean exact, and a large offset out of the squares.
-    deviation = reward - tally.mean
-    tally.mean += deviation / tally.observed
-    tally.squares += deviation * (reward - tally.mean)
+    deviation = reward - tally.average
+    tally.average += deviation / tally.observed
+    tally.squares += deviation * (reward - tally.average)
 
 
 @inline

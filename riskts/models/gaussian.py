@@ -74,7 +74,7 @@ class GaussianPosterior(NamedTuple):
 def _draw_normal(tally: Any, sigma: float, rng: Generator) -> tuple[float, float]:
     if math.isnan(sigma):
         sigma = math.sqrt(tally.squares / rng.chisquare(tally.observed - 2.0))
-    return tally.mean + sigma / math.sqrt(tally.observed) * rng.standard_normal(), sigma
+    return tally.average + sigma / math.sqrt(tally.observed) * rng.standard_normal(), sigma
 
 
 @kernel
@@ -97,7 +97,7 @@ def _fitted_rho(posterior: GaussianPosterior, ledger: Ledger, arm: int) -> float
     tally, sigma = ledger.arms[arm], posterior.sigma
     if math.isnan(sigma):
         sigma = math.sqrt(tally.squares / tally.observed)
-    return rho_of_normal(posterior.risk, tally.mean, sigma)
+    return rho_of_normal(posterior.risk, tally.average, sigma)
 
 
 @draw_scores.register(GaussianPosterior)

@@ -132,7 +132,7 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
             continue
         state.scored_on[position] = _NEVER  # until the hooks have returned, for they may raise
         if rewarded:
-            arm.mean, arm.variance = tally.mean, tally.squares / tally.observed
+            arm.mean, arm.variance = tally.average, tally.squares / tally.observed
         if rule.reads_rho and (changed if optimistic else rewarded):
             arm.rho = _rho(state, position, dkw_radius(arm.n, delta) if optimistic else 0.0)
         if not rule.ranks and (changed or rule.reads_t):
@@ -162,7 +162,7 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
     """ρ of the arm's empirical distribution, after its lowest `shift` of mass moves up."""
     tree, rule, tally = state.tree, state.rule, state.ledger.arms[arm]
     if rule.kept_rewards == 0:
-        return tally.mean
+        return tally.average
     if rule.tail_mean:
         start, tail = shift * tally.observed, rule.tail_mean * tally.observed
         stop = min(start + tail, tally.observed)

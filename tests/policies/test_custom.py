@@ -50,7 +50,9 @@ class PlainUCBLearner:
 
 
 def test_a_plain_ucb_plays_as_the_compiled_one():
-    plain, compiled = (trace(policy, 400).action.values[0, 0] for policy in (PlainUCB(), bl.UCB(0.5)))
+    plain, compiled = (
+        trace(policy, 400).action.values[0, 0] for policy in (PlainUCB(), bl.UCB(0.5))
+    )
     np.testing.assert_array_equal(plain[3:], compiled[3:])
 
 

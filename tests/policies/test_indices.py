@@ -77,7 +77,9 @@ FORMULAS = {
     bl.DKWUCB(rt.Mean(), (0, 1), 0.9): lambda x, n, t, k: shifted(rt.Mean(), x, n, 0.9, 1),
     bl.DKWUCB(rt.Wang(1), (0, 1), 0.5): lambda x, n, t, k: shifted(rt.Wang(1), x, n, 0.5, 1),
     bl.BrownUCB(0.2, (-1, 2)): lambda x, n, t, k: rt.CVaR(0.2)(x) + 15 * math.sqrt(math.log(t) / n),
-    bl.BernsteinCVaRUCB(0.2, (-1, 2)): lambda x, n, t, k: bernstein(x, n, 0.2, math.log(2e3 / 0.05)),
+    bl.BernsteinCVaRUCB(0.2, (-1, 2)): lambda x, n, t, k: bernstein(
+        x, n, 0.2, math.log(2e3 / 0.05)
+    ),
     bl.UUCB(rt.Sharpe(eps=0.1), 3, 0.5, 3, 2): lambda x, n, t, k: uucb(x, n, t),
     bl.RhoLCB(rt.MeanVariance(1), [1, 3], 2, 0.01): lambda x, n, t, k: (
         np.mean(x)
@@ -115,7 +117,9 @@ def test_a_neglected_arms_index_keeps_up_with_t(policy):
 def test_pending_picks_count_as_pulls(policy):
     pulls, expected = [40, 60], []
     for t in range(101, 161):
-        expected.append(np.argmax([FORMULAS[policy](x, pulls[k], t, k) for k, x in enumerate([A, B])]))
+        expected.append(
+            np.argmax([FORMULAS[policy](x, pulls[k], t, k) for k, x in enumerate([A, B])])
+        )
         pulls[expected[-1]] += 1
     assert start(policy, [A, B]).select_batch(RNG, 60) == expected
 

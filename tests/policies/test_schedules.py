@@ -11,7 +11,9 @@ import riskts as rt
 
 
 def final_pulls(arms, policy, horizon, runs=1):
-    result = rt.simulate(rt.Bandit(arms), {"p": policy}, rt.Mean(), horizon=horizon, runs=runs, rng=0)
+    result = rt.simulate(
+        rt.Bandit(arms), {"p": policy}, rt.Mean(), horizon=horizon, runs=runs, rng=0
+    )
     return result.pulls.values[0, :, -1]
 
 
@@ -69,7 +71,11 @@ def test_successive_rejects_never_takes_an_arm_back():
 
 @pytest.mark.parametrize(
     "policy",
-    [bl.EpsilonGreedy(rt.Mean()), bl.ExploreThenCommit(rt.Mean(), 3), bl.SuccessiveRejects(rt.Mean())],
+    [
+        bl.EpsilonGreedy(rt.Mean()),
+        bl.ExploreThenCommit(rt.Mean(), 3),
+        bl.SuccessiveRejects(rt.Mean()),
+    ],
     ids=repr,
 )
 def test_they_have_no_scores(policy):
