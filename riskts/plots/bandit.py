@@ -55,7 +55,7 @@ def plot_arms(
             value = rho[[look.position]]
             ax.scatter(value, arm.cdf(value), color=look.colour, edgecolor="white", zorder=3)
     ax.margins(x=0)
-    style.label_axes(ax, "Reward", "Probability of this reward or less")
+    style.label_axes(ax, "Reward", "Cumulative probability")
     title = f"{style.arms_heading(looks, len(rho))}: {risk!r}" + " ●" * marked
     style.add_legend(ax, handles, names, title=style.fit(title, lines=3), handlelength=3)
     return ax
@@ -63,5 +63,6 @@ def plot_arms(
 
 def _moves_with_rewards(risk: Risk, low: float, high: float) -> bool:
     """Whether adding to every reward adds as much to ρ, tried between `low` and `high`."""
-    rewards, shift = np.linspace(low, high, 8, retstep=True)
-    return bool(shift > 0 and abs(risk(rewards[1:]) - risk(rewards[:-1]) - shift) < 1e-4 * shift)
+    shift = (high - low) / np.pi  # irrational, so that no probability matches it by chance
+    rewards = np.linspace(low, high - shift, 8)
+    return bool(abs(risk(rewards + shift) - risk(rewards) - shift) < 1e-4 * shift)

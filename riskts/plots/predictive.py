@@ -1,0 +1,144 @@
+"""The figure of whether an agent's model fits its rewards."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from riskts._checks import Seed, count
+from riskts.agent import Agent
+from riskts.diagnostics.draws import check_draws
+from riskts.plots import style
+from riskts.plots.checks import (
+    FALSE_ALARMS,
+    MOST_COMPARED,
+    DriftCheck,
+    ShapeCheck,
+    check_drift,
+    check_shape,
+)
+from riskts.plots.ecdf import draw_ecdfs
+from riskts.plots.evidence import Evidence
+
+_MOST_IN_ONE_COLUMN = 6
+_REPLICATES_DRAWN = 20
+_POINTS_ON_A_PATH = 1000
+_REPLICATE: dict[str, Any] = {"color": "#BBBBBB", "linewidth": 0.7}
+_BAND: dict[str, Any] = {"color": "#E8E8E8", "linewidth": 0}
+_PATHS: dict[str, dict[str, Any]] = {
+    "level": {"linewidth": 1.5},
+    "spread": {"linewidth": 1.0, "linestyle": style.DASHES[2]},
+}
+
+
+def plot_predictive(
+    agent: Agent,
+    *,
+    arms: Iterable[Any] | None = None,
+    draws: int = 500,
+    rng: Seed = None,
+    negate: bool = False,
+    label: str | None = None,
+) -> Figure:
+    """Check each arm's rewards against the model, in two panels that are each marked if they fail.
+
+    *Shape* sets the rewards' distribution function among those of samples from the posterior.
+    It catches a Gaussian model on skewed rewards, or a prior at odds with the data. *Drift* sums
+    the rewards' ranks in order of arrival, and leaves its band if their level or spread changed.
+    A check fails at p ≤ 0.01.
+
+    Args:
+        agent: An agent with a Thompson policy.
+        arms: Labels of the arms to show; by default the 20 with the most rewards.
+        draws: The number of samples from the posterior; at least 99, for p to reach 0.01.
+        rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
+        negate: Show minus the rewards, for costs that were negated on the way in.
+        label: What the axes call a reward, such as "delay in minutes".
+
+    Returns:
+        The Figure.
+    """
+    evidence, rng = Evidence.of(agent, negate, label), np.random.default_rng(rng)
+    draws = check_draws(count("draws", draws, round(1 / FALSE_ALARMS) - 1), MOST_COMPARED)
+    rewards = list(evidence.by_arm().values())
+    looks = style.choose_arms(evidence.labels, np.array([len(each) for each in rewards]), arms)
+
+    across = 1 if len(looks) <= _MOST_IN_ONE_COLUMN else 2
+    down = math.ceil(len(looks) / across)
+    figure = style.new_figure(0.9 + 1.55 * down, style.WIDTH * (1 if across == 1 else 1.6))
+    for place, look in enumerate(looks):
+        shape, drift = (figure.add_subplot(down, 2 * across, 2 * place + side) for side in (1, 2))
+        own = rewards[look.position]
+        fit = check_shape(evidence.policy, own, look.position, draws, rng)
+        _draw_shape(shape, fit, look, evidence.sign, len(own))
+        _draw_drift(drift, check_drift(evidence.sign * own), look, len(own))
+        lowest = place >= len(looks) - across
+        x = evidence.reward_name if label is not None else evidence.reward_name.capitalize()
+        style.label_axes(shape, style.fit(x, 32) * lowest, "Share at or below")
+        style.label_axes(drift, "Rewards of this arm, in order" * lowest, "Sum of ranks")
+
+    key = {
+        "Observed": Line2D([], [], color="black", **_PATHS["level"]),
+        "Simulated from the posterior": Line2D([], [], **_REPLICATE),
+        "Observed, for a change of spread": Line2D([], [], color="black", **_PATHS["spread"]),
+        "No drift (99%)": Patch(**_BAND),
+    }
+    style.add_legend(
+        figure,
+        list(key.values()),
+        list(key),
+        loc="outside upper center",
+        ncols=len(key),
+        columnspacing=1,
+        handlelength=1.5,
+        title=style.arms_heading(looks, len(rewards)) if len(looks) < len(rewards) else None,
+    )
+    return figure
+
+
+def _draw_shape(ax: Axes, check: ShapeCheck | None, look: style.Look, sign: int, n: int) -> None:
+    if check is None:
+        ax.set_title(look.name, loc="left", fontsize="medium", **style.VERBATIM)
+        style.note(ax, "Too few rewards" if n else "No rewards yet")
+        return
+    observed, replicates = sign * check.observed, sign * check.replicates[:_REPLICATES_DRAWN]
+    ends = [np.quantile(observed, [0.005, 0.995]), np.quantile(replicates, [0.02, 0.98])]
+    view = style.view_of(np.concatenate(ends))
+    draw_ecdfs(ax, replicates, view, **_REPLICATE)
+    draw_ecdfs(ax, observed[None], view, color=look.colour, linewidth=1.8, label=look.name)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    _give_verdict(ax, look, "shape", check.p_value)
+
+
+def _draw_drift(ax: Axes, check: DriftCheck | None, look: style.Look, n: int) -> None:
+    if check is None:
+        style.note(ax, "All rewards are equal" if n > 1 else "Too few rewards")
+        return
+    ax.axhspan(-check.limit, check.limit, **_BAND)
+    seen = np.linspace(0, n, min(n + 1, _POINTS_ON_A_PATH), dtype=int)
+    for name, path in check.paths.items():
+        ax.plot(seen, path[seen], color=look.colour, label=name, **_PATHS[name])
+    ax.margins(x=0, y=0.1)
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    if n >= 10_000:
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _give_verdict(ax, look, "drift", check.p_value)
+
+
+def _give_verdict(ax: Axes, look: style.Look, check: str, p_value: float) -> None:
+    failed = p_value <= FALSE_ALARMS
+    finding = {"shape": ("shape fits", "shape MISFIT"), "drift": ("no drift seen", "DRIFT")}
+    p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    ax.set_title(
+        look.name + (": " if len(look.name) <= 10 else ":\n") + f"{finding[check][failed]}, {p}",
+        loc="left",
+        fontsize="medium",
+        fontweight="bold" if failed else "normal",
+        **style.VERBATIM,
+    )

@@ -1,0 +1,185 @@
+"""Figures of an agent's summary as one thing varies: the rewards seen, or the level of risk."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
+
+from riskts._checks import Floats, Seed, everywhere, floats
+from riskts.agent import Agent
+from riskts.plots import style
+from riskts.plots.evidence import Evidence, chance_name
+from riskts.policies import ThompsonSampling
+from riskts.risks import CVaR
+
+_STEPS = 25
+_LEVELS = (0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+_MOST_BANDS = 5  # more would hide each other
+
+
+def plot_learning(
+    agent: Agent,
+    *,
+    arms: Iterable[Any] | None = None,
+    logx: bool = False,
+    ci_prob: float = 0.9,
+    draws: int = 1000,
+    rng: Seed = None,
+    negate: bool = False,
+    label: str | None = None,
+) -> Figure:
+    """Plot each arm's ρ, its interval and P(best) at 25 points along the agent's history.
+
+    Args:
+        agent: An agent with a Thompson policy.
+        arms: Labels of the arms to show; by default the 20 most likely to be best at the end.
+        logx: Spread the points on a log axis, to see the start of a long history.
+        ci_prob: The mass of the credible intervals.
+        draws: The number of posterior draws at each point.
+        rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
+        negate: Show minus the rewards, for costs that were negated on the way in.
+        label: What the axes call a reward, such as "delay in minutes".
+
+    Returns:
+        The Figure.
+    """
+    evidence, rng = Evidence.of(agent, negate, label), np.random.default_rng(rng)
+    total = len(evidence.rewards)
+    if logx and total:
+        spread = np.geomspace(min(len(evidence.labels), total), total, _STEPS)
+    else:
+        spread = np.linspace(0, total, _STEPS + 1)[1:]
+    steps = np.unique(np.rint(spread).clip(min(total, 1))).astype(int)
+    tables = [
+        evidence.summary(evidence.policy, evidence.by_arm(rows), ci_prob, draws, rng)
+        for rows in steps
+    ]
+    merit = evidence.merit(tables[-1])
+    figure, top, bottom = _draw_sweep(evidence, steps, tables, merit, arms, ci_prob)
+    style.label_axes(top, y=evidence.axis_name(repr(evidence.policy.risk)))
+    style.label_axes(bottom, "Rewards seen, over all arms", chance_name(tables[-1]))
+    if logx and total:
+        bottom.set_xscale("log")
+    else:
+        bottom.set_xlim(0, max(total, 1) * 1.02)
+        bottom.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        bottom.xaxis.set_major_formatter("{x:,.0f}")
+    return figure
+
+
+def plot_risk_profile(
+    agent: Agent,
+    *,
+    arms: Iterable[Any] | None = None,
+    alphas: Iterable[float] | None = None,
+    ci_prob: float = 0.9,
+    draws: int = 1000,
+    rng: Seed = None,
+    negate: bool = False,
+    label: str | None = None,
+) -> Figure:
+    """Plot each arm's CVaR, its interval and P(best) against the level α, under the agent's model.
+
+    It shows whether the choice of arm hangs on the attitude to risk. At α = 1 CVaR is the mean.
+
+    Args:
+        agent: An agent with a Thompson policy, whatever its functional.
+        arms: Labels of the arms to show; by default the 20 most likely to be best at some level.
+        alphas: The levels; by default 15 from 0.01 to 1, and the agent's own.
+        ci_prob: The mass of the credible intervals.
+        draws: The number of posterior draws at each level.
+        rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
+        negate: Show minus the rewards, for costs that were negated on the way in.
+        label: What the axes call a reward, such as "delay in minutes".
+
+    Returns:
+        The Figure.
+    """
+    evidence, rng = Evidence.of(agent, negate, label), np.random.default_rng(rng)
+    risk, model = evidence.policy.risk, evidence.policy.model
+    own = [risk.alpha] if isinstance(risk, CVaR) else []
+    levels = floats("alphas", [*_LEVELS, *own] if alphas is None else alphas)
+    if not levels.size:
+        raise ValueError("alphas must hold at least one level, got none")
+    everywhere("alphas", levels, (levels > 0) & (levels <= 1), "tail masses in (0, 1]")
+    levels = np.unique(levels)
+
+    # One seed for every level keeps the noise of the draws from roughening the curves.
+    rewards, seed = evidence.by_arm(), rng.integers(2**63)
+    tables = [
+        evidence.summary(ThompsonSampling(CVaR(alpha), model), rewards, ci_prob, draws, seed)
+        for alpha in levels
+    ]
+    merit = np.max([evidence.merit(table) for table in tables], axis=0)
+    figure, top, bottom = _draw_sweep(evidence, levels, tables, merit, arms, ci_prob)
+    for alpha in own:
+        for ax in (top, bottom):
+            ax.axvline(alpha, color=style.GREY, linewidth=0.6, zorder=0)
+    style.label_axes(top, y=evidence.axis_name("CVaR(α)"))
+    style.label_axes(
+        bottom, "α: the share of worst outcomes averaged (1 is the mean)", chance_name(tables[-1])
+    )
+    bottom.set_xscale("log")
+    bottom.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5) if levels[0] >= 1e-3 else (1,)),
+        major_formatter=FuncFormatter(lambda alpha, _: f"{alpha:g}"),
+        minor_formatter=NullFormatter(),
+    )
+    return figure
+
+
+def _draw_sweep(
+    evidence: Evidence,
+    x: Any,
+    tables: list[pd.DataFrame],
+    merit: Floats,
+    arms: Iterable[Any] | None,
+    ci_prob: float,
+) -> tuple[Figure, Axes, Axes]:
+    """A panel of ρ above one of P(best), with a summary in `tables` for each `x`."""
+    looks = style.choose_arms(evidence.labels, merit, arms)
+    banded = sorted(looks, key=lambda look: -merit[look.position])[:_MOST_BANDS]
+    rho, low, high, chance = (
+        np.column_stack([table[name] for table in tables])
+        for name in ("rho", "rho_low", "rho_high", "prob_best")
+    )
+    names = [look.name for look in looks]
+    figure = style.new_figure(max(5.2, style.legend_height(names)))
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    handles = []
+    for look in looks:
+        arm = look.position
+        lone = np.isfinite(rho[arm]).sum() == 1 or len(x) == 1
+        line = {"label": look.name, "marker": "o" if lone else "", **look.line}
+        handles += top.plot(x, rho[arm], **line)
+        bottom.plot(x, chance[arm], **line)
+        if look in banded:
+            # The edge is all that shows of an interval at a lone point.
+            band = {"color": look.colour, "alpha": 0.18, "linewidth": 4 if lone else 0}
+            top.fill_between(x, low[arm], high[arm], **band)
+
+    heading = f"Posterior mean and {100 * ci_prob:g}% interval"
+    if len(banded) < len(looks):
+        heading += f" (for the leading {len(banded)} arms)"
+    top.set_title(heading, loc="left", fontsize="medium")
+    if np.isnan(rho[[look.position for look in looks]]).all():
+        top.text(0.5, 0.5, "Too few rewards", transform=top.transAxes, ha="center", c=style.GREY)
+    bottom.set_ylim(-0.03, 1.03)
+    bottom.yaxis.set_major_formatter(PercentFormatter(1))
+    for ax in (top, bottom):
+        ax.margins(x=0.01)
+    style.add_legend(
+        figure, handles, names, title=style.arms_heading(looks, len(merit)), handlelength=3
+    )
+    figure.align_ylabels()
+    return figure, top, bottom
