@@ -1,0 +1,94 @@
+"""From a log to the figures of the answer."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from riskts.agent import Agent
+from riskts.cli.cautions import cautions
+from riskts.cli.model import choose_model
+from riskts.cli.options import Options
+from riskts.policies import ThompsonSampling
+from riskts.storage.logs import parse_log
+
+MOST_ARMS = 1000
+CI_PROB = 0.9
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The answer. `summary` is the agent's, in the file's sign; `agent` holds rewards."""
+
+    options: Options
+    agent: Agent
+    model_words: str
+    dropped: int
+    summary: pd.DataFrame
+    next: list[str]
+    warnings: list[str]
+
+
+def advise(options: Options) -> Advice:
+    log = parse_log(
+        options.log,
+        options.arm,
+        options.reward,
+        drop_missing=options.drop_missing,
+        encoding=options.encoding,
+        decimal=options.decimal,
+    )
+    arms = _arms(log.table, options)
+    model, model_words = choose_model(log, options)
+    # The picks get a stream of their own, and the summary the seed itself, as the figures do.
+    (picking,) = np.random.default_rng(options.seed).spawn(1)
+    agent = Agent(ThompsonSampling(options.risk, model), arms, rng=picking)
+    agent.update(log.table.arm, options.sign * log.table.reward)
+
+    with warnings.catch_warnings(record=True, action="always") as caveats:
+        summary = agent.summary(CI_PROB, rng=options.seed)
+    if options.lower_is_better:
+        # Subtracted from 0, since negation would make -0.0.
+        summary = summary.assign(
+            rho=0 - summary.rho, rho_low=0 - summary.rho_high, rho_high=0 - summary.rho_low
+        )
+    dropped = log.table.attrs["dropped"]
+    said = [str(caveat.message) for caveat in caveats or ()]
+    return Advice(
+        options,
+        agent,
+        model_words,
+        dropped,
+        summary,
+        _plan(agent, summary, options.next),
+        cautions(options, model, summary, said, dropped),
+    )
+
+
+def _arms(table: pd.DataFrame, options: Options) -> list[str]:
+    arms = list(dict.fromkeys([*table.arm.unique(), *options.arms]))
+    if not arms:
+        raise ValueError(
+            f"{options.log} has no rows with a reward; "
+            "to plan a first round, name the arms with --arms A,B,C"
+        )
+    if len(arms) > MOST_ARMS:
+        raise ValueError(
+            f"the command compares up to {MOST_ARMS:,} arms, and the column {options.arm!r} gives "
+            f"{len(arms):,}; check that --arm names the treatments, and not an identifier"
+        )
+    return arms
+
+
+def _plan(agent: Agent, summary: pd.DataFrame, size: int) -> list[str]:
+    """The next `size` plays. An arm with no estimate would take them all: it gets an even share."""
+    unknown = summary.index[summary.rho.isna()].tolist()
+    known = summary.index[summary.rho.notna()].tolist()
+    share = max(size // len(summary), 1) if known else size
+    first = (unknown * share)[:size]
+    if len(first) == size:
+        return first
+    # Left is the warning that an untried arm won every pick, which is fair under a proper prior.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return first + agent.select(size - len(first), among=known)

@@ -1,0 +1,116 @@
+"""`--risk`: a sum of functionals, parsed and never evaluated."""
+
+import ast
+import inspect
+import reprlib
+import warnings
+
+from riskts import risks
+from riskts.cli.meaning import MEANINGS
+from riskts.risks import CVaR, EVaR, Risk, VaR, Variance
+
+LONGEST = 300
+"""Characters. It also bounds the depth of nesting."""
+_FUNCTIONALS = {name.casefold(): getattr(risks, name) for name in MEANINGS}
+_FORM = 'write a sum of functionals with numbers for arguments, as in "0.5*Mean() + 0.5*CVaR(0.1)"'
+_LEVELS_OF_REWARD = ("threshold", "target", "reference")
+
+
+def parse_risk(text: str) -> Risk:
+    """The functional that `text` spells, in any letter case."""
+    if len(text) > LONGEST:
+        raise ValueError(f"--risk can be up to {LONGEST} characters long, got {len(text):,}")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python's remarks on odd literals
+            tree = ast.parse(" ".join(text.replace("\N{MINUS SIGN}", "-").split()), mode="eval")
+        risk = _value(tree.body)
+        if isinstance(risk, float):
+            raise SyntaxError
+    except (SyntaxError, MemoryError):  # the second is how the parser refuses deep nesting
+        raise ValueError(f"--risk cannot be {reprlib.repr(text)}: {_FORM}") from None
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"--risk: {error}") from None
+    if not any(coefficient for coefficient, _ in risk._parts()):
+        raise ValueError(f"--risk {text!r} is zero for every arm; {_FORM}")
+    return risk
+
+
+def _value(node: ast.expr) -> float | Risk:
+    match node:
+        case ast.Constant(int() | float() as number) if not isinstance(number, bool):
+            return float(number)
+        case ast.Name(name):
+            return _functional(name, [], [])
+        case ast.Call(ast.Name(name), arguments, keywords):
+            return _functional(name, arguments, keywords)
+        case ast.UnaryOp(ast.UAdd(), operand):
+            return _value(operand)
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_value(operand)
+        case ast.BinOp(left, operator, right):
+            return _combine(_value(left), operator, _value(right))
+    raise SyntaxError
+
+
+def _combine(left: float | Risk, operator: ast.operator, right: float | Risk) -> float | Risk:
+    match left, operator, right:
+        case float() as first, ast.Add(), float() as second:
+            return first + second
+        case Risk() as one, ast.Add(), Risk() as other:
+            return one + other
+        case _, ast.Sub(), _:
+            return _combine(left, ast.Add(), -right)
+        case (float() as factor, ast.Mult(), term) | (term, ast.Mult(), float() as factor):
+            return factor * term
+        case float() as dividend, ast.Div(), float() as divisor:
+            return dividend / divisor
+        case Risk(), ast.Div(), float() as divisor:
+            return (1 / divisor) * left
+    raise SyntaxError
+
+
+def _functional(name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Risk:
+    if (kind := _FUNCTIONALS.get(name.casefold())) is None:
+        raise ValueError(f"{name!r} is not one of the functionals {', '.join(MEANINGS)}")
+    signature = inspect.signature(kind)
+    try:
+        bound = signature.bind(
+            *map(_number, arguments),
+            **{str(keyword.arg).lower(): _number(keyword.value) for keyword in keywords},
+        )
+    except TypeError as error:
+        call = f"{kind.__name__}({', '.join(signature.parameters)})"
+        raise ValueError(f"{error}; write {call}, with decimal points in numbers") from None
+    return kind(**bound.arguments)
+
+
+def _number(node: ast.expr) -> float:
+    if not isinstance(value := _value(node), float):
+        raise SyntaxError
+    return value
+
+
+def level_meant(part: Risk) -> str | None:
+    """For a level such as 0.95, which is nearly always a confidence: the same as a tail's mass."""
+    if isinstance(part, CVaR | VaR | EVaR) and 0.5 < part.alpha < 1:
+        return f"{type(part).__name__}({1 - part.alpha:.10g})"
+    return None
+
+
+def check_for_costs(risk: Risk) -> None:
+    """Refuse what, once the costs are negated, would silently mean the opposite."""
+    for coefficient, part in risk._parts():
+        if level := next((name for name in _LEVELS_OF_REWARD if hasattr(part, name)), None):
+            problem = (
+                f"its {level} would apply to minus the costs; "
+                "use CVaR or VaR, or negate the column yourself"
+            )
+        elif isinstance(part, Variance) and coefficient > 0:
+            problem = "it would favour the most variable arm; use MeanVariance(aversion)"
+        elif meant := level_meant(part):
+            problem = (
+                f"the level is the mass of the bad tail, so for the highest costs write {meant}"
+            )
+        else:
+            continue
+        raise ValueError(f"--lower-is-better cannot take {part!r}: {problem}")

@@ -1,0 +1,45 @@
+"""What a functional means, in words and in the sign of the user's file."""
+
+from riskts.risks import Risk
+
+# The functionals that take only numbers, and so can be written on a command line. `bad` and
+# `good` are "lowest" and "highest", or the reverse; `less` is "minus" or "plus".
+MEANINGS = {
+    "Mean": "the mean",
+    "CVaR": "the mean of the {bad} {share}",
+    "UpperCVaR": "the mean of the {good} {share}",
+    "VaR": "the value that cuts off the {bad} {share}",
+    "EVaR": "a cautious bound on the mean of the {bad} {share}",
+    "MeanVariance": "the mean {less} {aversion:g} times the variance",
+    "Entropic": "the sure value that is worth as much, at a risk aversion of {theta:g}",
+    "Expectile": "the {tau:g} expectile, a mean that leans to the {bad} results if under 0.5",
+    "ProbabilityAtLeast": "the chance of {threshold:g} or more",
+    "ProportionalHazard": "a mean with each chance of doing better raised to the power {p:g}",
+    "Lookback": "a mean that gives more weight to the {good} results",
+    "Wang": "a mean with its weight moved {shift:g} normal deviations towards the {bad} results",
+    "ExponentialSpectral": "a mean whose weights fall away from the {bad} result at the rate {k:g}",
+    "CPT": "the prospect-theory value of gains and losses from {reference:g}",
+    "Variance": "the variance",
+    "Semivariance": "the mean squared shortfall below {target:g}",
+    "Sharpe": "the mean's excess over {target:g}, in standard deviations",
+    "Sortino": "the mean's excess over {target:g}, in downside deviations",
+}
+
+
+def in_words(risk: Risk, lower_is_better: bool) -> str:
+    """The figure that the command shows for `risk`: with costs, minus ρ of minus the costs."""
+    terms = []
+    for coefficient, part in risk._parts():
+        name = type(part).__name__
+        # Alone among the functionals, the variance keeps its sign when the rewards change theirs.
+        factor = -coefficient if lower_is_better and name == "Variance" else coefficient
+        words = MEANINGS[name].format(
+            bad="highest" if lower_is_better else "lowest",
+            good="lowest" if lower_is_better else "highest",
+            less="plus" if lower_is_better else "minus",
+            share=f"{100 * getattr(part, 'alpha', 1):.10g}%",
+            **vars(part),
+        )
+        times = "" if abs(factor) == 1 else f"{abs(factor):g} times "
+        terms.append(f"{'minus' if factor < 0 else 'plus'} {times}{words}")
+    return ", ".join(terms).removeprefix("plus ")
