@@ -1,0 +1,164 @@
+"""The arguments of `simulate`: their checks, and the study that they describe."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from riskts._checks import Floats, Integers, Seed, count, everywhere, floats
+from riskts.arms import Bandit
+from riskts.policies import check_bandit, check_policy
+from riskts.risks import Risk
+from riskts.simulation.loop import Plan
+
+_LONGEST_HORIZON = 2**53  # past it, floats cannot count rounds
+
+
+@dataclass(frozen=True)
+class Study:
+    """What is to be played. A single bandit is instance 0."""
+
+    bandits: Sequence[Bandit]
+    names: Sequence[str]
+    policies: Sequence[Any]
+    plan: Plan
+    runs: int
+
+
+def check_bandits(bandit: Any) -> list[Bandit]:
+    if isinstance(bandit, Bandit):
+        return [bandit]
+    rule = "bandit must be a Bandit or a list of them"
+    fix = "wrap the arms in riskts.Bandit(arms)"
+    if not isinstance(bandit, Iterable) or isinstance(bandit, str | Mapping):
+        raise TypeError(f"{rule}, got {type(bandit).__name__}; {fix}")
+    bandits = list(bandit)
+    if not bandits:
+        raise ValueError(f"{rule}, got an empty list")
+    for instance, each in enumerate(bandits):
+        if not isinstance(each, Bandit):
+            raise TypeError(f"{rule}, got {type(each).__name__} at position {instance}; {fix}")
+        if each.labels != bandits[0].labels:
+            raise ValueError(
+                f"all bandits must have the same labels in the same order, got {each.labels} for "
+                f"instance {instance} and {bandits[0].labels} for instance 0"
+            )
+    return bandits
+
+
+def check_policies(policies: Any) -> dict[str, Any]:
+    if not isinstance(policies, Mapping):
+        raise TypeError(
+            f"policies must map a name to each policy, got {policies!r}; "
+            'write {"my policy": policy}'
+        )
+    if not policies:
+        raise ValueError("policies must hold at least one policy, got none")
+    for name, policy in policies.items():
+        if not isinstance(name, str):
+            raise TypeError(f"a policy's name must be a string, got {name!r}; write str(name)")
+        try:
+            check_policy(policy)
+        except TypeError as error:
+            raise TypeError(f"policies[{name!r}]: {error}") from None
+    return {str(name): policy for name, policy in policies.items()}
+
+
+def check_horizon(horizon: Any) -> int:
+    if count("horizon", horizon) > _LONGEST_HORIZON:
+        raise ValueError(f"horizon must be at most 2**53, got {horizon}")
+    return int(horizon)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def count_checkpoints(checkpoints: Any, horizon: int) -> int:
+    """At most how many rounds `place_checkpoints` will give, without building them."""
+    if isinstance(checkpoints, Real):
+        return min(count("checkpoints", checkpoints), horizon)
+    if not hasattr(checkpoints, "__len__") or isinstance(checkpoints, str):
+        raise TypeError(f"checkpoints must be a count or a list of rounds, got {checkpoints!r}")
+    return min(len(checkpoints) + 1, horizon)
+
+
+def place_checkpoints(checkpoints: Any, horizon: int) -> Integers:
+    """The rounds after which pulls are recorded: ascending, and ending at `horizon`."""
+    if isinstance(checkpoints, Real):
+        return _spread(count_checkpoints(checkpoints, horizon), horizon)
+    listed = list(checkpoints) if isinstance(checkpoints, set | frozenset) else checkpoints
+    rounds = floats("checkpoints", listed)
+    everywhere("checkpoints", rounds, rounds == np.rint(rounds), "whole numbers")
+    within = (rounds >= 1) & (rounds <= horizon)
+    everywhere("checkpoints", rounds.astype(object), within, f"rounds from 1 to {horizon}")
+    return np.union1d(rounds.astype(np.int64), [horizon])
+
+
+def _spread(size: int, horizon: int) -> Integers:
+    """`size` different rounds, evenly spaced on the mean of a linear and a log axis."""
+    if size == 1:
+        return np.array([horizon])
+    grid = np.geomspace(1, horizon, 4096)
+    position = (np.log(grid) / np.log(horizon) + (grid - 1) / (horizon - 1)) / 2
+    rounds = np.rint(np.interp(np.linspace(0, 1, size), position, grid)).astype(np.int64)
+    # The first few round to the same integers: push each one past the one before it.
+    rank = np.arange(size)
+    return np.maximum.accumulate(rounds - rank) + rank
+
+
+def choose_seed(rng: Seed) -> int:
+    """An integer that stands for `rng`, so that a result can record it."""
+    if isinstance(rng, Integral):
+        return count("rng", rng, minimum=0)
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except TypeError:
+        raise TypeError(f"rng must be an integer, a numpy Generator or None, got {rng!r}") from None
+
+
+def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Any]) -> None:
+    """Refuse a study in which an arm can pay what a policy cannot take."""
+    for name, policy in policies.items():
+        for instance, bandit in enumerate(bandits):
+            try:
+                check_bandit(policy, bandit)
+            except ValueError as error:
+                where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
+                raise ValueError(f"policy {name!r} cannot play {where}: {error}") from None
+
+
+def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, gap: Floats) -> None:
+    """Warn where different arms tie because ρ reads only an extreme reward that they share."""
+    if risk._tail_level is None:
+        return
+    blind = [
+        instance
+        for instance in np.flatnonzero(~gap.any(axis=1))
+        if _fills_tail(bandits[instance], risk._tail_level)
+    ]
+    # Among many random instances a few such ties are to be expected, and do no harm.
+    if 10 * len(blind) >= len(bandits):
+        where = f" in {len(blind)} of {len(bandits)} instances" if len(bandits) > 1 else ""
+        warnings.warn(
+            f"{risk!r} cannot tell the arms apart{where}: one reward fills the whole tail of "
+            f"each, so all score {rho[blind[0], 0]:g} and every policy has zero regret; "
+            "use a larger alpha",
+            stacklevel=3,
+        )
+
+
+def _fills_tail(bandit: Bandit, alpha: float) -> bool:
+    """Whether the arms differ, yet all have the same lowest (or highest) `alpha` of rewards."""
+    if len({arm.identity() for arm in bandit.arms}) == 1:
+        return False
+    inside = alpha * np.array([1e-6, 1 - 1e-6])
+    return any(
+        np.ptp([arm.quantile(levels) for arm in bandit.arms]) == 0
+        for levels in (inside, 1 - inside)
+    )

@@ -1,0 +1,89 @@
+"""Whether a study fits in memory, and with how many runs at once."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+from tqdm import tqdm
+
+from riskts.policies import learner_bytes
+from riskts.simulation.outcomes import run_bytes
+
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+
+
+class Footprint(NamedTuple):
+    """The bytes that a study needs."""
+
+    result: int
+    run: int  # a run in progress, of the policy that needs most
+    largest: str  # that policy's name
+    trace: bool
+
+    @classmethod
+    def of(
+        cls,
+        policies: Mapping[str, Any],
+        *,
+        runs: int,
+        n_checkpoints: int,
+        n_arms: int,
+        horizon: int,
+        trace: bool,
+    ) -> "Footprint":
+        """`runs` counts those of one policy on all instances."""
+        steps = horizon if trace else 0
+        output = run_bytes(n_checkpoints, n_arms, steps)
+        coordinates = 8 * (runs + n_checkpoints + steps)
+        learners = {name: learner_bytes(each, n_arms, horizon) for name, each in policies.items()}
+        largest = max(learners, key=learners.__getitem__)
+        result = runs * len(policies) * output + coordinates
+        return cls(result, int(learners[largest]) + output, largest, trace)
+
+    def spare_bytes(self) -> int:
+        """What this machine has left once it holds the result."""
+        free = free_bytes()
+        if self.result > free:
+            raise ValueError(
+                f"the result would take {_size(self.result)}, but only {_size(free)} of memory is "
+                f"free; lower runs or checkpoints{self._or_trace}"
+            )
+        return free - self.result
+
+    def runs_within(self, room: int, place: str = "is free beside the result") -> int:
+        """How many runs at once fit in `room` bytes: at least one, or an error."""
+        if self.run > room:
+            raise ValueError(
+                f"one run of {self.largest!r} would take {_size(self.run)}, but only "
+                f"{_size(room)} of memory {place}; lower horizon{self._or_trace}"
+            )
+        return room // self.run
+
+    @property
+    def _or_trace(self) -> str:
+        return ", or pass trace=False" if self.trace else ""
+
+
+def free_bytes() -> int:
+    """The memory that this process can still take."""
+    return max(0, min([psutil.virtual_memory().available, *_room_in_control_groups()]))
+
+
+def _room_in_control_groups() -> Iterator[int]:
+    """What the limits of a container or a batch job leave, which psutil does not see."""
+    with suppress(OSError):  # not Linux
+        for line in _MEMBERSHIP.read_text().splitlines():
+            if line.startswith("0::"):
+                group = Path(line.removeprefix("0::").lstrip("/"))
+                for folder in (_CONTROL_GROUPS / each for each in (group, *group.parents)):
+                    with suppress(OSError, ValueError, KeyError):  # no limit at this level
+                        limit = int((folder / "memory.max").read_text())
+                        lines = (folder / "memory.stat").read_text().splitlines()
+                        yield limit - int(dict(map(str.split, lines))["anon"])
+
+
+def _size(n_bytes: int) -> str:
+    return str(tqdm.format_sizeof(n_bytes, "B"))

@@ -1,0 +1,121 @@
+"""The arrays that runs are written into, and the Dataset that they become."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from riskts._checks import Floats, Integers
+from riskts._version import __version__
+from riskts.risks import Risk
+from riskts.simulation.arguments import Study
+from riskts.simulation.loop import Run
+
+_RUN_DIMS = ("instance", "policy", "run")
+_BLOCK = 2**16
+
+
+class Job(NamedTuple):
+    """One run of one policy on one bandit, each by position. It indexes `Outcomes`' arrays."""
+
+    instance: int
+    policy: int
+    run: int
+
+    def describe(self, names: Sequence[str]) -> str:
+        instance = f" on instance {self.instance}" if self.instance else ""
+        return f"in run {self.run} of the policy {names[self.policy]!r}{instance}"
+
+
+class Outcomes:
+    """What a study has played so far. Threads may record different jobs at once."""
+
+    def __init__(self, study: Study) -> None:
+        plan, n_arms = study.plan, len(study.bandits[0].labels)
+        jobs = (len(study.bandits), len(study.policies), study.runs)
+        self.finished = np.zeros(jobs, bool)
+        self.arrays: dict[str, Any] = {
+            "pulls": np.empty((*jobs, len(plan.checkpoints), n_arms), np.int64)
+        }
+        if plan.trace:
+            self.arrays["action"] = np.empty((*jobs, plan.horizon), np.int64)
+            self.arrays["reward"] = np.empty((*jobs, plan.horizon), np.float64)
+
+    def record(self, job: Job, run: Run) -> None:
+        self.arrays["pulls"][job] = run.pulls
+        if "action" in self.arrays:
+            self.arrays["action"][job] = run.actions
+            self.arrays["reward"][job] = run.rewards
+        self.finished[job] = True  # last, since the store takes whatever is marked
+
+    def missing(self, policies: Any = True) -> Iterator[Job]:
+        """The jobs still to play, of all policies or of those that a mask picks.
+
+        Policies take turns, so that the pace is steady and the time left can be foretold.
+        """
+        waiting = ~self.finished.transpose(0, 2, 1) & policies
+        for start in range(0, waiting.size, _BLOCK):
+            places = start + np.flatnonzero(waiting.flat[start : start + _BLOCK])
+            instance, run, policy = np.unravel_index(places, waiting.shape)
+            yield from map(Job, instance.tolist(), policy.tolist(), run.tolist())
+
+
+def run_bytes(n_checkpoints: int, n_arms: int, traced_rounds: int) -> int:
+    """The size of one run in a result: its pulls and regret, and its actions and rewards."""
+    return 8 * (n_checkpoints * (n_arms + 1) + 2 * traced_rounds)
+
+
+def to_dataset(
+    study: Study, outcomes: Outcomes, seed: int, risk: Risk, rho: Floats, gap: Floats
+) -> xr.Dataset:
+    """The result, with an `instance` dim. It shares the memory of `outcomes`."""
+    plan, pulls = study.plan, outcomes.arrays["pulls"]
+    policies = dict(zip(study.names, map(_describe, study.policies), strict=True))
+    result = xr.Dataset(
+        {
+            "regret": ((*_RUN_DIMS, "t"), _regret(pulls, gap)),
+            "pulls": ((*_RUN_DIMS, "t", "arm"), pulls),
+            "rho": (("instance", "arm"), rho),
+            "gap": (("instance", "arm"), gap),
+        },
+        coords={
+            "instance": np.arange(len(study.bandits)),
+            "policy": list(study.names),
+            "run": np.arange(study.runs),
+            "t": plan.checkpoints,
+            "arm": list(study.bandits[0].labels),
+        },
+        attrs={
+            "seed": str(seed),  # netCDF has no integer past 64 bits
+            "risk": _describe(risk),
+            "policies": json.dumps(policies, ensure_ascii=False),
+            "horizon": plan.horizon,
+            "batch_size": plan.batch_size,
+            "version": __version__,
+        },
+    )
+    if not plan.trace:
+        return result
+    trace = {name: ((*_RUN_DIMS, "step"), outcomes.arrays[name]) for name in ("action", "reward")}
+    return result.assign(trace).assign_coords(step=np.arange(1, plan.horizon + 1))
+
+
+def _regret(pulls: Integers, gap: Floats) -> Floats:
+    """Σ pulls × gap. Not by BLAS, whose rounding differs by row, so that regret could fall."""
+    n_instances, n_arms = gap.shape
+    rows = pulls.reshape(n_instances, -1, n_arms)
+    regret = np.empty(rows.shape[:2])
+    step = max(1, _BLOCK // n_arms)
+    for instance in range(n_instances):
+        for start in range(0, rows.shape[1], step):
+            block = instance, slice(start, start + step)
+            regret[block] = (rows[block] * gap[instance]).sum(axis=1)
+    return regret.reshape(pulls.shape[:-1])
+
+
+def _describe(part: Any) -> str:
+    """The `repr`, less the addresses that would make equal results differ."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(part))

@@ -1,0 +1,180 @@
+"""Playing a study on an executor, in tasks of a fraction of a second."""
+
+import functools
+import math
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import nullcontext
+from typing import Any
+
+import cloudpickle
+
+from riskts.policies import is_interpreted
+from riskts.simulation.arguments import Study
+from riskts.simulation.executors import Workers
+from riskts.simulation.loop import Plan, Run, play_run
+from riskts.simulation.outcomes import Job, Outcomes
+from riskts.simulation.progress import Report
+
+_TASK_SECONDS = 0.25
+_TASKS_A_SECOND = 200  # what one scheduler handles with ease; more workers get longer tasks
+_POLL_SECONDS = 0.1
+_RECOUNT_SECONDS = 2.0
+_STOP_CHECK_SECONDS = 0.5
+
+_RUNNING_HERE: dict[str, Study] = {}
+_INTERPRETER = threading.RLock()
+
+
+def play_remotely(
+    study: Study, seed: int, outcomes: Outcomes, report: Report, workers: Workers, at_once: int
+) -> None:
+    """Play every run that `outcomes` lacks, with at most `at_once` tasks submitted at a time."""
+    key = uuid.uuid4().hex
+    parcels = _Parcels(study, workers)
+    interpreted = [is_interpreted(policy) for policy in study.policies]
+    waiting = outcomes.missing()
+    run_seconds = [math.inf] * len(study.policies)
+    tasks: dict[Future[list[tuple[Run, float]]], list[Job]] = {}
+    n_workers, counted = workers.count(), time.monotonic()
+
+    with workers.stop_signal() as stop:
+        _RUNNING_HERE[key] = study
+        try:
+            while True:
+                if time.monotonic() - counted > _RECOUNT_SECONDS:
+                    n_workers, counted = workers.count(), time.monotonic()
+                task_seconds = max(_TASK_SECONDS, n_workers / _TASKS_A_SECOND)
+                while len(tasks) < min(2 * n_workers, at_once) and (
+                    jobs := _fill_task(waiting, run_seconds, task_seconds)
+                ):
+                    task = _Task(key, study.plan, seed, jobs, study.names, interpreted, stop)
+                    tasks[workers.executor.submit(_play_task, task, *parcels.of(jobs))] = jobs
+                if not tasks:
+                    return
+                rounds = 0
+                for future in wait(tasks, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    for job, (run, seconds) in zip(tasks.pop(future), future.result(), strict=True):
+                        outcomes.record(job, run)
+                        run_seconds[job.policy] = _revise(run_seconds[job.policy], seconds)
+                        rounds += study.plan.horizon
+                report(rounds)
+        finally:
+            del _RUNNING_HERE[key]
+            for future in tasks:
+                future.cancel()
+
+
+def _fill_task(waiting: Iterator[Job], run_seconds: list[float], seconds: float) -> list[Job]:
+    """Take the next jobs, until they should last `seconds` or one has never been timed."""
+    jobs = []
+    for job in waiting:
+        jobs.append(job)
+        seconds -= run_seconds[job.policy]
+        if seconds <= 0:
+            break
+    return jobs
+
+
+def _revise(estimate: float, seconds: float) -> float:
+    """A running mean that at once forgets a run far slower than this one: it was compiling."""
+    return seconds if estimate > 10 * seconds else 0.8 * estimate + 0.2 * seconds
+
+
+class _Parcels:
+    """A study's policies and bandits, pickled once each. A task gets only those that it plays."""
+
+    def __init__(self, study: Study, workers: Workers) -> None:
+        self._study, self._workers = study, workers
+        self._policies = [
+            self._pack(policy, f"the policy {name!r}")
+            for name, policy in zip(study.names, study.policies, strict=True)
+        ]
+        self._bandits: dict[int, Any] = {}
+
+    def of(self, jobs: list[Job]) -> tuple[dict[int, Any], dict[int, Any]]:
+        # Jobs come in order of instance, so earlier bandits are never needed again.
+        self._bandits = {
+            instance: self._bandits.get(instance)
+            or self._pack(self._study.bandits[instance], "the bandit")
+            for instance in {job.instance for job in jobs}
+        }
+        return {job.policy: self._policies[job.policy] for job in jobs}, self._bandits
+
+    def _pack(self, part: Any, what: str) -> Any:
+        if self._workers.in_process:
+            return None
+        try:
+            content = cloudpickle.dumps(part)
+        except Exception as error:  # a part's own __reduce__ may raise anything
+            raise TypeError(
+                f"{what} must be picklable to go to an executor ({error}); "
+                "open files, locks and connections inside start(), or leave out executor="
+            ) from error
+        return self._workers.share(content)
+
+
+class _Task:
+    """Some jobs of a study. Not a tuple or a dataclass, which Dask would search item by item."""
+
+    def __init__(
+        self,
+        study_key: str,
+        plan: Plan,
+        seed: int,
+        jobs: list[Job],
+        names: Any,
+        interpreted: list[bool],
+        stop: Any,
+    ) -> None:
+        self.study_key, self.plan, self.seed, self.jobs = study_key, plan, seed, jobs
+        self.names, self.interpreted, self.stop = names, interpreted, stop
+
+
+def _play_task(
+    task: _Task, policies: dict[int, bytes], bandits: dict[int, bytes]
+) -> list[tuple[Run, float]]:
+    """On a worker: each job's run, and the seconds that it took."""
+    checked = time.monotonic()
+
+    def stop_if_abandoned(_: int) -> None:
+        nonlocal checked
+        if task.stop is not None and time.monotonic() - checked > _STOP_CHECK_SECONDS:
+            if task.stop.is_set():
+                raise CancelledError
+            checked = time.monotonic()
+
+    # Unpickling a notebook's class in the process that defined it would overwrite its methods.
+    study = _RUNNING_HERE.get(task.study_key)
+    if study is None and None in policies.values():
+        raise CancelledError
+    played = []
+    for job in task.jobs:
+        if study is None:
+            policy = _unpack_policy(task.study_key, policies[job.policy])
+            bandit = _unpack_bandit(bandits[job.instance])
+        else:
+            policy, bandit = study.policies[job.policy], study.bandits[job.instance]
+        with _INTERPRETER if task.interpreted[job.policy] else nullcontext():
+            start = time.perf_counter()
+            try:
+                run = play_run(
+                    policy, bandit, task.plan, task.seed, job.instance, job.run, stop_if_abandoned
+                )
+            except Exception as error:
+                error.add_note(job.describe(task.names))
+                raise
+            played.append((run, time.perf_counter() - start))
+    return played
+
+
+@functools.lru_cache(maxsize=1024)
+def _unpack_policy(study_key: str, content: bytes) -> Any:
+    """Once a worker and study, so that a user's functional is compiled once."""
+    return cloudpickle.loads(content)
+
+
+_unpack_bandit = functools.lru_cache(maxsize=4)(cloudpickle.loads)

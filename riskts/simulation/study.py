@@ -1,0 +1,134 @@
+"""`simulate`: from its arguments to its result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from riskts._checks import Seed, count
+from riskts.arms import Bandit
+from riskts.risks import Risk, check_risk, true_gaps
+from riskts.simulation import arguments
+from riskts.simulation.executors import check_executor
+from riskts.simulation.local import count_cores, play_locally
+from riskts.simulation.loop import Plan
+from riskts.simulation.memory import Footprint
+from riskts.simulation.outcomes import Outcomes, to_dataset
+from riskts.simulation.progress import progress_bar
+from riskts.simulation.remote import play_remotely
+from riskts.simulation.store import Store, keeping
+from riskts.storage.files import PathLike
+
+
+def simulate(
+    bandit: Bandit | Sequence[Bandit],
+    policies: Mapping[str, Any],
+    risk: Risk,
+    *,
+    horizon: int,
+    runs: int = 100,
+    rng: Seed = None,
+    checkpoints: int | Sequence[int] | np.ndarray = 100,
+    trace: bool = False,
+    batch_size: int = 1,
+    n_jobs: int = -1,
+    executor: Any = None,
+    store: PathLike | None = None,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Play each policy on a bandit many times, and measure its regret in `risk`.
+
+    Regret after t rounds is Σ pulls × gap, where an arm's gap is the best true ρ less its own.
+
+    A run does not depend on `runs`, `n_jobs`, `executor`, `store`, `checkpoints`, `trace`, the
+    policy's name or the other policies. Within a run, the j-th pull of an arm pays the same for
+    every policy.
+
+    Args:
+        bandit: A bandit, or a list of bandits with the same labels. A list adds a leading
+            `instance` dim to every variable, and each instance gets random streams of its own.
+        policies: The policies by name, built-in or your own.
+        risk: The functional that regret is measured in. A policy may aim at another.
+        horizon: The rounds in a run.
+        runs: The independent runs of each policy on each bandit.
+        rng: Whatever `numpy.random.default_rng` takes. `rng=int(result.attrs["seed"])` repeats a
+            result. `None` draws a new seed, or adopts the one in `store`.
+        checkpoints: The rounds after which pulls and regret are recorded, or how many of them to
+            spread so that they suit both a log and a linear axis. The horizon is always one.
+        trace: Also record the action and reward of every round.
+        batch_size: Policies see their rewards only after every `batch_size` rounds.
+        n_jobs: The local cores to use: -1 for all, -2 for all but one. Fewer are used where that
+            makes the study fit in memory. Interpreted policies play one run at a time.
+        executor: A `concurrent.futures.Executor` or a Dask `Client` to play on instead. It is
+            left running.
+        store: A folder that keeps finished runs. A later call plays only what is missing, added
+            runs, policies and instances included.
+        progress: Whether to show a bar. `None` shows one on long work in a terminal or a notebook.
+
+    Returns:
+        A Dataset whose `attrs` hold the seed, the version and the `repr` of the risk and of each
+        policy.
+
+        | variable | dims | |
+        | --- | --- | --- |
+        | `regret` | policy, run, t | Σ pulls × gap after round `t` |
+        | `pulls` | policy, run, t, arm | cumulative |
+        | `rho`, `gap` | arm | the true ρ, and its distance from the best |
+        | `action`, `reward` | policy, run, step | with `trace`; `action` is a position in `arm` |
+
+    Raises:
+        ValueError: Before any run starts, if an arm can pay what a policy cannot take, the study
+            cannot fit in memory, or `store` holds runs of other arms, settings or policies.
+        OSError: If `store` cannot be written. What it already holds stays valid.
+
+    Examples:
+        >>> import riskts as rt
+        >>> bandit = rt.Bandit({"sure": rt.Discrete([1]), "coin": rt.Discrete([0, 1])})
+        >>> thompson = rt.ThompsonSampling(rt.Mean(), rt.BetaModel())
+        >>> result = rt.simulate(bandit, {"Thompson": thompson}, rt.Mean(), horizon=500, runs=20)
+        >>> dict(result.pulls.sizes)
+        {'policy': 1, 'run': 20, 't': 100, 'arm': 2}
+        >>> result.gap.values
+        array([0. , 0.5])
+    """
+    bandits, policies = arguments.check_bandits(bandit), arguments.check_policies(policies)
+    risk, trace = check_risk(risk), arguments.check_flag("trace", trace)
+    horizon, runs = arguments.check_horizon(horizon), count("runs", runs)
+    batch_size = min(count("batch_size", batch_size), horizon)
+    progress = None if progress is None else arguments.check_flag("progress", progress)
+    cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
+
+    footprint = Footprint.of(
+        policies,
+        runs=runs * len(bandits),
+        n_checkpoints=arguments.count_checkpoints(checkpoints, horizon),
+        n_arms=len(bandits[0].labels),
+        horizon=horizon,
+        trace=trace,
+    )
+    spare = footprint.spare_bytes()
+    at_once = footprint.runs_within(spare) if workers is None else workers.fit(footprint, spare)
+
+    plan = Plan(horizon, arguments.place_checkpoints(checkpoints, horizon), batch_size, trace)
+    study = arguments.Study(bandits, list(policies), list(policies.values()), plan, runs)
+    arguments.check_rewards_fit(bandits, policies)
+    rho, gap = map(np.array, zip(*(true_gaps(each, risk) for each in bandits), strict=True))
+    arguments.warn_if_tail_is_blind(bandits, risk, rho, gap)
+
+    outcomes, seed = Outcomes(study), arguments.choose_seed(rng)
+    folder = None if store is None else Store(store, study, outcomes)
+    if folder is not None:
+        seed = folder.restore(seed, adopt_seed=rng is None)
+    if (finished := int(outcomes.finished.sum())) < outcomes.finished.size:
+        with (
+            progress_bar(progress, outcomes.finished.size * horizon, finished * horizon) as advance,
+            keeping(folder, seed, advance) as report,
+        ):
+            if workers is None:
+                play_locally(study, seed, outcomes, report, min(cores, at_once))
+            else:
+                play_remotely(study, seed, outcomes, report, workers, at_once)
+
+    result = to_dataset(study, outcomes, seed, risk, rho, gap)
+    return result.squeeze("instance", drop=True) if isinstance(bandit, Bandit) else result
