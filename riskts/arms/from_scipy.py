@@ -20,7 +20,7 @@ _FAR_TAIL = 1e-5
 
 
 def is_distribution(candidate: Any) -> bool:
-    return isinstance(candidate, Arm) or hasattr(candidate, "cdf")
+    return isinstance(candidate, Arm) or hasattr(type(candidate), "cdf")
 
 
 def as_arm(distribution: Any) -> Arm:
@@ -82,7 +82,7 @@ class ContinuousArm(ScipyArm):
         return self._source.cdf(x)
 
     def quantile(self, levels: Any) -> Floats:
-        if self._source.components:
+        if self._source.may_have_gaps:
             return self._invert(self.cdf, levels, *self.bounds)
         return np.clip(self._source.ppf(levels), *self.bounds)
 
@@ -91,13 +91,13 @@ class ContinuousArm(ScipyArm):
 
     def _upper_quantile(self, levels: Any) -> Floats:
         low, high = self.bounds
-        if self._source.components:
+        if self._source.may_have_gaps:
             return -self._invert(lambda x: self._at_least(-x), levels, -high, -low)
         return np.clip(self._source.isf(levels), low, high)
 
     @staticmethod
     def _invert(cdf: Callable[[Floats], Floats], levels: Any, low: float, high: float) -> Floats:
-        """Bisect on the bits of a float. A mixture's own inverse is slow, and lost in a gap."""
+        """Bisect on the bits of a float. SciPy's inverse is lost in a gap, and slow for a mixture."""
 
         def flip(bits: Any) -> Any:  # between a float's bits and its rank among floats
             return np.where(bits < 0, np.iinfo(np.int64).min - np.minimum(bits, -1), bits)

@@ -1,5 +1,6 @@
 """One set of names for SciPy's two families of distributions."""
 
+import copyreg
 import math
 from collections.abc import Callable
 from typing import Any
@@ -46,6 +47,7 @@ class Frozen:
         shapes, loc, scale = family._parse_args(*frozen.args, **frozen.kwds)
         self.discrete = isinstance(family, stats.rv_discrete)
         self.stock = type(getattr(stats, family.name, None)) is type(family)
+        self.may_have_gaps = isinstance(family, stats.rv_histogram)
         self._shapes = tuple(np.asarray(shape).tolist() for shape in shapes)
         loc, scale = np.asarray(loc, float).tolist(), np.asarray(scale, float).tolist()
         self._placing = {} if self.discrete else {"loc": loc, "scale": scale}
@@ -57,7 +59,9 @@ class Frozen:
         self.description = f"{name}({', '.join(arguments)})"
 
         with np.errstate(invalid="ignore"):
-            low, high = _checked_support(frozen, self.description, bool(np.isfinite(loc).all()))
+            low, high = _checked_support(
+                frozen, self.description, bool(np.isfinite(np.add(loc, scale)).all())
+            )
         if self.discrete:
             self.support = float(np.round(low - loc)), float(np.round(high - loc))
         else:
@@ -116,6 +120,8 @@ class RandomVariable:
     def __init__(self, variable: Any) -> None:
         from scipy import stats
 
+        # Left to itself, any stats.Normal is unpickled as the standard normal.
+        copyreg.pickle(stats.Normal, _reduce_plainly)
         self._variable = variable
         with np.printoptions(legacy="1.25", floatmode="unique"):
             self.description = " ".join(repr(variable).split())
@@ -124,6 +130,7 @@ class RandomVariable:
             kind.__name__ == "DiscreteDistribution" for kind in type(variable).mro()
         )
         self.components = tuple(map(RandomVariable, getattr(variable, "components", ())))
+        self.may_have_gaps = bool(self.components)
         self.normal = None
         if isinstance(variable, stats.Normal):
             self.normal = float(variable.mean()), float(variable.standard_deviation())
@@ -134,6 +141,9 @@ class RandomVariable:
         self._inverse_by_logs = self._by_logs and not self.components
         if self._inverse_by_logs:
             self._inverse_by_logs = not abs(self.cdf(variable.icdf(0.5)) - 0.5) < 1e-10
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RandomVariable, (self._variable,)
 
     def listed_atoms(self) -> None:
         return None
@@ -172,6 +182,10 @@ class RandomVariable:
         levels = np.asarray(levels, np.float64)
         with np.errstate(all="ignore"):
             return of_log(np.log(levels)) if self._inverse_by_logs else plain(levels)
+
+
+def _reduce_plainly(variable: Any) -> Any:
+    return object.__new__, (type(variable),), vars(variable)
 
 
 def _checked_support(distribution: Any, description: str, finite: bool) -> tuple[float, float]:

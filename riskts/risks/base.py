@@ -224,6 +224,14 @@ class Risk:
         return True
 
     @property
+    def _least_parts(self) -> int:
+        """Above 1 if ρ may have kinks that `_kinks` misses: how finely each cell must be cut.
+
+        A kink just inside a cell costs the same on several grids in a row, which then agree.
+        """
+        return 1
+
+    @property
     def _accuracy(self) -> float:
         """The relative error of a true value past which it comes with a warning."""
         return 1e-6

@@ -42,6 +42,10 @@ class Functional(OfUserFunction):
     def _accuracy(self) -> float:
         return 1e-3
 
+    @property
+    def _least_parts(self) -> int:
+        return 32  # no more, for a function whose cost grows as the square of the atoms
+
     def _bind(self, normal: bool) -> CompiledRisk:
         address, key, _ = self._callback
         if normal:

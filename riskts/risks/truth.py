@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-14
 _AIM = 1e-8  # two refinements in a row must agree this well
 _NEGLIGIBLE = 1e-11
-_MOST_ATOMS = 1 << 19
+_MOST_ATOMS, _MOST_PARTS = 1 << 19, 1 << 13
 
 
 class Estimate(NamedTuple):
@@ -127,7 +127,8 @@ def by_refinement(risk: "Risk", arm: Arm) -> Estimate:
     plain: list[float] = []
     extrapolated: list[float] = []
     while True:
-        grid = grids(2 ** len(plain), *refined)
+        parts = 2 ** len(plain)
+        grid = grids(parts, *refined)
         value, floor = _clipped(risk, grid, low, high)
         if math.isinf(value):
             raise _infinite(risk, arm, value)
@@ -140,7 +141,8 @@ def by_refinement(risk: "Risk", arm: Arm) -> Estimate:
             value, error = extrapolated[-1], float(np.ptp(extrapolated[-3:]))
             # Where ρ is 0 by cancellation, the coarsest grid's error stands in for its size.
             size = max(abs(value), abs(plain[0] - value))
-            if error <= _AIM * size + floor or len(grid[0]) > _MOST_ATOMS or len(plain) > 14:
+            agreed = error <= _AIM * size + floor and parts >= risk._least_parts
+            if agreed or len(grid[0]) > _MOST_ATOMS or parts > _MOST_PARTS:
                 break
 
     unknown = sum(remainder.error for remainder in remainders)
@@ -152,6 +154,8 @@ def by_refinement(risk: "Risk", arm: Arm) -> Estimate:
             f"{risk!r} of {arm!r} could be computed only roughly, as {value:.9g} ± {error:.1g}",
             stacklevel=2,
         )
+    if risk._least_parts > 1:
+        error += abs(plain[-1] - plain[-2])
     return Estimate(value, error + floor)
 
 

@@ -87,6 +87,10 @@ class OfScalarFunction(OfUserFunction):
         return _SCALAR
 
     @property
+    def _least_parts(self) -> int:
+        return 128
+
+    @property
     def _function(self) -> tuple[int, int]:
         """What `call_scalar` takes."""
         return self._callback.address, self._callback.key

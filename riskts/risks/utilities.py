@@ -43,6 +43,10 @@ class Expectile(Equivariant):
     def lipschitz(self) -> float:
         return max(self.tau / (1 - self.tau), (1 - self.tau) / self.tau)
 
+    @property
+    def _least_parts(self) -> int:
+        return 128
+
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         # Newton's method: e is the mean under weights scaled by 1 − τ below it and τ above.
         # After one step the split moves one way only, so it stops at the exact answer.
@@ -224,22 +228,26 @@ def _expectation(
 def _normal_expectation(function: Any, mean: float, sd: float) -> float:
     """E function(N(mean, sd²)), by Gauss's rule on panels that meet at 0, the usual kink.
 
-    It walks outward for as long as the terms count, however far a steep function takes that.
+    Far out it only scouts, and takes up the panels again where a steep function makes them count.
     """
     start = (-mean / sd) % _PANEL
     total = size = 0.0
     for side in (-1.0, 1.0):
-        for panel in range(int(_NORMAL_REACH / _PANEL)):
-            part = 0.0
+        distance = 0.0
+        while distance < _NORMAL_REACH:
+            if distance >= 7:
+                z = start + side * (distance + _PANEL)
+                if normal_density(z) * abs(call_scalar(function, mean + sd * z)) <= 1e-15 * size:
+                    distance += 4 * _PANEL
+                    continue
             for node in range(len(_NODES)):
-                z = start + side * _PANEL * (panel + _NODES[node])
-                part += _WEIGHTS[node] * normal_density(z) * call_scalar(function, mean + sd * z)
-            total += part
-            size += abs(part)
+                z = start + side * (distance + _PANEL * _NODES[node])
+                term = _WEIGHTS[node] * normal_density(z) * call_scalar(function, mean + sd * z)
+                total += term
+                size += abs(term)
             if math.isinf(total):
                 return total
-            if panel * _PANEL > 7 and abs(part) <= 1e-14 * size:
-                break
+            distance += _PANEL
     return total * _PANEL
 
 
