@@ -31,6 +31,16 @@ T = TypeVar("T")
 
 SEED = 0
 DOTS_PER_INCH = 110
+# Panels drawn by an experiment match those drawn by riskts: Okabe and Ito's colours, and no box.
+LOOK: dict[Any, Any] = {
+    "axes.prop_cycle": plt.cycler(
+        color=["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
+    ),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": "small",
+}
 
 
 @dataclass(frozen=True)
@@ -120,9 +130,10 @@ class Study:
         **options: Any,
     ) -> Iterator[list[Axes]]:
         """Give a grid's axes row by row, each `panel` inches in size, then write NAME.png."""
-        figure = Figure(figsize=(columns * panel[0], rows * panel[1]), layout="constrained")
-        yield list(figure.subplots(rows, columns, squeeze=False, **options).flat)
-        self.save_figure(name, figure)
+        with plt.rc_context(LOOK):
+            figure = Figure(figsize=(columns * panel[0], rows * panel[1]), layout="constrained")
+            yield list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+            self.save_figure(name, figure)
 
     def save_figure(self, name: str, figure: Figure) -> None:
         """Write NAME.png and close the figure."""
