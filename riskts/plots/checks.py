@@ -12,7 +12,7 @@ from riskts.diagnostics.tree import _draw_arm
 FALSE_ALARMS = 0.01
 """A check fails at a p-value of this or less."""
 MOST_COMPARED = 2000
-"""The shape of a longer history is checked on this many rewards, evenly spaced."""
+"""The shape of a longer history is checked on this many of its quantiles."""
 _GRID = 200
 
 
@@ -41,28 +41,28 @@ def check_shape(
     """
     if not len(rewards):
         return None
-    observed = rewards[
-        np.linspace(0, len(rewards) - 1, min(len(rewards), MOST_COMPARED), dtype=int)
-    ]
-    _, replicates = _draw_arm(policy, rewards, arm, draws, (draws, len(observed)), rng)
+    size = min(len(rewards), MOST_COMPARED)
+    observed = np.sort(rewards)[((np.arange(size) + 0.5) * len(rewards) / size).astype(int)]
+    _, replicates = _draw_arm(policy, rewards, arm, draws, (draws, size), rng)
     if np.isnan(replicates).any():
         return None
     samples = np.sort(np.vstack([observed, replicates]), axis=1)
     grid = np.quantile(samples, (np.arange(_GRID) + 0.5) / _GRID, method="nearest")
     # A reward that differs from an atom of the model only by rounding is that atom.
     grid += 1e-12 * np.abs(grid).max()
-    ecdfs = np.array([np.searchsorted(row, grid, side="right") for row in samples]) / len(observed)
+    ecdfs = np.array([np.searchsorted(row, grid, side="right") for row in samples]) / size
     mean = ecdfs.mean(axis=0)
-    distance = ((ecdfs - mean) ** 2 / (mean * (1 - mean) + 1 / len(observed))).sum(axis=1)
+    distance = ((ecdfs - mean) ** 2 / (mean * (1 - mean) + 1 / size)).sum(axis=1)
     return ShapeCheck(observed, replicates, float((distance >= distance[0]).mean()))
 
 
-def check_drift(rewards: Floats) -> DriftCheck | None:
+def check_drift(rewards: Floats, arms_checked: int = 1) -> DriftCheck | None:
     """Could these rewards have come in any order, as every model assumes? None if all are equal.
 
     One path sums their centred ranks in order of arrival, and sees a change of level. The other
     sums the ranks' distances from the middle, and sees a change of spread. Without drift each,
-    once scaled, tends to a Brownian bridge, whose largest excursion has Kolmogorov's law.
+    once scaled, tends to a Brownian bridge, whose largest excursion has Kolmogorov's law. The
+    p-value allows for both paths and for all `arms_checked`, by Bonferroni's rule.
     """
     distinct = len(np.unique(rewards))
     if distinct < 2:
@@ -76,5 +76,6 @@ def check_drift(rewards: Floats) -> DriftCheck | None:
         for name, score in scores.items()
     }
     furthest = max(np.abs(path).max() for path in paths.values())
-    limit = stats.kstwobign.isf(FALSE_ALARMS / len(paths))
-    return DriftCheck(paths, limit, min(1.0, len(paths) * float(stats.kstwobign.sf(furthest))))
+    tests = len(paths) * arms_checked
+    limit = stats.kstwobign.isf(FALSE_ALARMS / tests)
+    return DriftCheck(paths, limit, min(1.0, tests * float(stats.kstwobign.sf(furthest))))

@@ -59,7 +59,8 @@ class Evidence:
         return np.argsort(np.lexsort((rho, table["prob_best"]))).astype(float)
 
     def axis_name(self, functional: str) -> str:
-        return f"{functional} of {self.reward_name}" + " (lower is better)" * self.negate
+        direction = " (lower\xa0is\xa0better)" * self.negate  # never split across lines
+        return f"{functional} of {self.reward_name}{direction}"
 
 
 def chance_name(table: pd.DataFrame) -> str:

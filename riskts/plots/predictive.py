@@ -51,7 +51,7 @@ def plot_predictive(
     *Shape* sets the rewards' distribution function among those of samples from the posterior.
     It catches a Gaussian model on skewed rewards, or a prior at odds with the data. *Drift* sums
     the rewards' ranks in order of arrival, and leaves its band if their level or spread changed.
-    A check fails at p ≤ 0.01.
+    A check fails at p ≤ 0.01; the p-value of drift allows for the number of arms shown.
 
     Args:
         agent: An agent with a Thompson policy.
@@ -71,13 +71,14 @@ def plot_predictive(
 
     across = 1 if len(looks) <= _MOST_IN_ONE_COLUMN else 2
     down = math.ceil(len(looks) / across)
-    figure = style.new_figure(0.9 + 1.55 * down, style.WIDTH * (1 if across == 1 else 1.6))
+    height = 1.6 + 0.18 * max(_heading(look).count("\n") for look in looks)
+    figure = style.new_figure(0.9 + height * down, style.WIDTH * (1 if across == 1 else 1.6))
     for place, look in enumerate(looks):
         shape, drift = (figure.add_subplot(down, 2 * across, 2 * place + side) for side in (1, 2))
         own = rewards[look.position]
         fit = check_shape(evidence.policy, own, look.position, draws, rng)
         _draw_shape(shape, fit, look, evidence.sign, len(own))
-        _draw_drift(drift, check_drift(evidence.sign * own), look, len(own))
+        _draw_drift(drift, check_drift(evidence.sign * own, len(looks)), look, len(own))
         lowest = place >= len(looks) - across
         x = evidence.reward_name if label is not None else evidence.reward_name.capitalize()
         style.label_axes(shape, style.fit(x, 32) * lowest, "Share at or below")
@@ -112,7 +113,7 @@ def _draw_shape(ax: Axes, check: ShapeCheck | None, look: style.Look, sign: int,
     view = style.view_of(np.concatenate(ends))
     draw_ecdfs(ax, replicates, view, **_REPLICATE)
     draw_ecdfs(ax, observed[None], view, color=look.colour, linewidth=1.8, label=look.name)
-    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     _give_verdict(ax, look, "shape", check.p_value)
 
 
@@ -131,12 +132,17 @@ def _draw_drift(ax: Axes, check: DriftCheck | None, look: style.Look, n: int) ->
     _give_verdict(ax, look, "drift", check.p_value)
 
 
+def _heading(look: style.Look) -> str:
+    """Only a short name leaves room for the verdict on its line."""
+    return look.name + (": " if len(look.name) <= 5 else ":\n")
+
+
 def _give_verdict(ax: Axes, look: style.Look, check: str, p_value: float) -> None:
     failed = p_value <= FALSE_ALARMS
     finding = {"shape": ("shape fits", "shape MISFIT"), "drift": ("no drift seen", "DRIFT")}
     p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     ax.set_title(
-        look.name + (": " if len(look.name) <= 10 else ":\n") + f"{finding[check][failed]}, {p}",
+        f"{_heading(look)}{finding[check][failed]}, {p}",
         loc="left",
         fontsize="medium",
         fontweight="bold" if failed else "normal",

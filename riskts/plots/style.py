@@ -122,7 +122,13 @@ def add_legend(
         beside_axes = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
         options |= beside_axes if isinstance(owner, Axes) else {"loc": "outside right upper"}
     legend = owner.legend(
-        handles, names, frameon=False, fontsize="small", labelspacing=0.35, **options
+        handles,
+        names,
+        frameon=False,
+        fontsize="small",
+        title_fontsize="small",
+        labelspacing=0.35,
+        **options,
     )
     legend.set_alignment("left")
     for text in (*legend.get_texts(), legend.get_title()):

@@ -1,0 +1,16 @@
+import pandas as pd
+
+from experiments import diagnostics
+
+
+def test_the_quick_run_writes_everything_and_its_checks_fail_where_they_should(tmp_path):
+    diagnostics.main(["--quick", "--out", str(tmp_path)])
+    assert {path.stem for path in tmp_path.glob("*.png")} == {
+        *("posterior", "learning", "risk_profile", "calibration"),
+        *("predictive_nonparametric", "predictive_gaussian", "predictive_drift"),
+    }
+    checks = pd.read_csv(tmp_path / "predictive.csv", index_col=["case", "arm"]).xs("AA", level=1)
+    assert list(checks.index[checks["shape_p"] <= 0.01]) == ["gaussian"]
+    assert list(checks.index[checks["drift_p"] <= 0.01]) == ["drift"]
+    calibration = pd.read_csv(tmp_path / "calibration.csv").min()
+    assert calibration["Wrong prior"] < 0.01 < calibration["Right prior"]
