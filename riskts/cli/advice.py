@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from riskts.agent import Agent
-from riskts.cli.cautions import cautions
+from riskts.cli.cautions import cautions, is_overconfident
 from riskts.cli.model import choose_model
 from riskts.cli.options import Options
 from riskts.policies import ThompsonSampling
-from riskts.storage.logs import parse_log
+from riskts.storage.logs import Log, parse_log
 
 MOST_ARMS = 1000
+LARGEST_REWARD = 1e100
+"""Sums of squares stay finite below it."""
 CI_PROB = 0.9
 
 
@@ -26,6 +28,7 @@ class Advice:
     model_words: str
     dropped: int
     summary: pd.DataFrame
+    overconfident: bool
     next: list[str]
     warnings: list[str]
 
@@ -40,6 +43,7 @@ def advise(options: Options) -> Advice:
         decimal=options.decimal,
     )
     arms = _arms(log.table, options)
+    _check_sizes(log, options)
     model, model_words = choose_model(log, options)
     # The picks get a stream of their own, and the summary the seed itself, as the figures do.
     (picking,) = np.random.default_rng(options.seed).spawn(1)
@@ -61,6 +65,7 @@ def advise(options: Options) -> Advice:
         model_words,
         dropped,
         summary,
+        is_overconfident(options, model, summary),
         _plan(agent, summary, options.next),
         cautions(options, model, summary, said, dropped),
     )
@@ -81,6 +86,19 @@ def _arms(table: pd.DataFrame, options: Options) -> list[str]:
     return arms
 
 
+def _check_sizes(log: Log, options: Options) -> None:
+    rule = f"rewards must lie within ±{LARGEST_REWARD:g}"
+    rewards = log.table.reward.to_numpy()
+    if len(rows := np.flatnonzero(abs(rewards) > LARGEST_REWARD)):
+        raise ValueError(
+            f"{rule}, but line {log.line(rows[0])} of {options.log} has {rewards[rows[0]]:g}; "
+            "leave a missing reward empty"
+        )
+    for value in options.support or [options.best or 0]:
+        if abs(value) > LARGEST_REWARD:
+            raise ValueError(f"{rule}, got {value:g} in --support or --best")
+
+
 def _plan(agent: Agent, summary: pd.DataFrame, size: int) -> list[str]:
     """The next `size` plays. An arm with no estimate would take them all: it gets an even share."""
     unknown = summary.index[summary.rho.isna()].tolist()
@@ -89,6 +107,7 @@ def _plan(agent: Agent, summary: pd.DataFrame, size: int) -> list[str]:
     first = (unknown * share)[:size]
     if len(first) == size:
         return first
-    # Left is the warning that an untried arm won every pick, which is fair under a proper prior.
+    # Under a proper prior an untried arm may fairly win every pick, and the agent's warning
+    # names an argument that the command does not have.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return first + agent.select(size - len(first), among=known)

@@ -33,6 +33,16 @@ def cautions(
     ]
 
 
+def is_overconfident(options: Options, model: Any, summary: pd.DataFrame) -> bool:
+    """Whether the leader may only have been spared its bad results so far.
+
+    A nonparametric draw is never worse than the worst reward seen, so a few lucky rows can give
+    an arm a chance of being best of nearly 1.
+    """
+    in_tail = summary.n[summary.prob_best.idxmax()] * (options.risk._tail_level or 1)
+    return isinstance(model, NonparametricModel) and round(in_tail, 6) < _FEWEST_ROWS
+
+
 def _names(arms: Iterable[str]) -> str:
     return reprlib.repr(list(arms))[1:-1]
 

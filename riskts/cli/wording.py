@@ -49,7 +49,9 @@ def verdict(advice: Advice) -> str:
         )
 
     (first, second), (lead, chase) = summary.index[:2], summary.prob_best.iloc[:2]
-    if lead >= _VERY_LIKELY:
+    if lead >= _AHEAD and advice.overconfident:
+        finding = f"{first} leads, but the data are too thin to be as sure as the figures say"
+    elif lead >= _VERY_LIKELY:
         finding = f"{first} is very likely the best arm"
     elif lead >= _PROBABLE:
         finding = f"{first} is probably the best arm"

@@ -15,7 +15,8 @@ def check_path(path: PathLike) -> Path:
         raise TypeError(f"path must be a string or a Path, got {type(path).__name__}")
     if not os.fspath(path):
         raise ValueError("path must name a file, got ''")
-    return Path(path).expanduser()
+    # Path.expanduser would raise on a name such as "~draft.csv".
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def replace_file(path: Path, content: bytes | memoryview) -> None:

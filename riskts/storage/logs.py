@@ -3,6 +3,7 @@
 import csv
 import io
 import reprlib
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -183,9 +184,20 @@ def _parse_body(body: Body, drop_missing: bool, decimal: str) -> Log:
         fix = "fill it in, or drop such rows with --drop-missing (drop_missing=True in Python)"
         body.refuse(missing, "the reward is empty", fix)
 
-    table = pd.DataFrame({"arm": pd.Series(cells.arm.to_numpy(), dtype=str), "reward": rewards})
+    table = pd.DataFrame({"arm": _labels(cells.arm), "reward": rewards})
     table.attrs["dropped"] = len(missing)
     return Log(table, body, cells.index.to_numpy())
+
+
+def _labels(cells: pd.Series) -> pd.Series:
+    """The arms. Spellings that look the same on screen all become the first of them."""
+    codes, spellings = pd.factorize(cells)
+    first: dict[str, str] = {}
+    labels = [
+        first.setdefault(unicodedata.normalize("NFC", label).replace("\xa0", " "), label)
+        for label in spellings
+    ]
+    return pd.Series(np.array(labels, object)[codes], dtype=str)
 
 
 def _rewards(body: Body, cells: pd.Series, decimal: str) -> Floats:

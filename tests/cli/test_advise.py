@@ -152,6 +152,8 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
     [
         (FEW, [], "Warning: The data are thin for 'A', 'B'"),
         (YIELDS, ["--risk", "CVaR(0.01)"], "Warning: The interval is too narrow"),
+        ({"A": [5, 5.1], "B": [3, 4, 2]}, [], "A leads, but the data are too thin"),
+        (YIELDS, ["--risk", "CVaR(0.01)"], "steady leads, but the data are too thin"),
         (YES_NO, ["--risk", "CVaR(0.05)"], "larger alpha"),
         (YIELDS, ["--risk", "CVaR(0.95)"], "For the bad tail alone, write CVaR(0.05)"),
         (YIELDS, ["--risk", "UpperCVaR(0.1)", "--lower-is-better"], "the best results"),
@@ -218,6 +220,8 @@ def test_a_terminal_without_unicode_gets_escapes(advise, monkeypatch):
         (FEW, ["--support", "1,2,2"], "each once"),
         (FEW, ["--support", ""], "two or more"),
         (FEW, ["--best", "inf"], "--best takes plain numbers"),
+        (FEW, ["--best", "1e308"], r"within ±1e\+100"),
+        ({"A": [1, -1.7e308]}, [], r"within ±1e\+100, but line 3"),
         (FEW, ["--next", "-1"], "--next must be from 0"),
         (FEW, ["--next", "1000000000"], "to 100,000"),
         (FEW, ["--next", "many"], "--next"),

@@ -70,6 +70,17 @@ def test_labels_stay_text(read):
     assert read("arm,reward\n001,1\n002,1\n").arm.tolist() == ["001", "002"]
 
 
+def test_labels_that_differ_invisibly_are_one_arm(read):
+    log = read("arm,reward\nété 1,1\nété\xa01,2\ne\u0301te\u0301 1,3\nÉté 1,4\n")
+    assert log.arm.tolist() == ["été 1"] * 3 + ["Été 1"]
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~draft.csv").write_text(CLEAN, "utf-8")
+    assert rt.read_log("~draft.csv").values.tolist() == ROWS
+
+
 label = st.text(st.characters(codec="utf-8", exclude_characters="\0\r")).map(str.strip).filter(bool)
 
 
