@@ -22,6 +22,7 @@ _BIT_GENERATORS = {
         np.random.SFC64,
     )
 }
+_LONGEST_BUFFER = 624
 
 
 class Record(NamedTuple):
@@ -64,8 +65,12 @@ def read_record(path: PathLike) -> Record:
 def resume_stream(random_state: Any) -> np.random.Generator:
     try:
         bit_generator = _BIT_GENERATORS[random_state["bit_generator"]]()
+        # NumPy would take these two on trust, and read past its buffers.
+        cursors = random_state["state"].get("pos", 0), random_state.get("buffer_pos", 0)
+        if not all(0 <= cursor <= _LONGEST_BUFFER for cursor in cursors):
+            raise ValueError("a position is out of range")
         bit_generator.state = random_state
-    except (LookupError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(
             f"the saved random state is not one of NumPy's bit generators ({error!r}); "
             "pass rng= to start a new stream"

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterable, Mapping, Set
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -66,15 +67,21 @@ def _column(name: str, given: Any) -> list[Any]:
             "for a table, write update(table['arm'], table['reward'])"
         )
     if hasattr(given, "__array__"):
-        return np.asanyarray(given).ravel().tolist()  # a masked entry becomes None
+        array = np.asanyarray(given).ravel()
+        # tolist turns a masked entry into None, but would pass nanoseconds off as integers.
+        return list(array) if array.dtype.kind in "mM" else array.tolist()
     return list(given) if _is_column(given) else [given]
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, Real | Decimal | np.bool_) and kind is not np.timedelta64
 
 
 def _finite_rewards(column: list[Any]) -> Floats:
     def where(row: int) -> str:
         return f" in {in_row(row)}" if len(column) > 1 else ""
 
-    strays = {kind for kind in set(map(type, column)) if not issubclass(kind, Real | np.bool_)}
+    strays = {kind for kind in set(map(type, column)) if not _is_number(kind)}
     if strays:
         row = next(row for row, value in enumerate(column) if type(value) in strays)
         raise TypeError(f"a reward must be a number, got {column[row]!r}{where(row)}")

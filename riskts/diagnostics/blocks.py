@@ -13,7 +13,7 @@ from riskts.risks import Risk
 from riskts.risks.custom import Functional
 
 EXACT_UP_TO = 3000
-"""Distinct rewards that ρ can read, up to which none of them is merged."""
+"""The most distinct rewards within ρ's reach that are all kept single."""
 _SINGLE_AT_EACH_END = 64
 
 

@@ -91,7 +91,8 @@ def _draw_arm(
         rho = rho_of_arm(policy, rewards, arm, draws, rng)
         return {"rho": rho}, _polya_urn(np.append(rewards, model.upper), shape, rng)
 
-    rhos, kept, copies = [], [], []
+    rhos, kept = [], []
+    copies: list[Floats] = []
     for values, weights in sample(policy, rewards, arm, draws, rng):
         rhos.append(policy.risk(values, weights))
         if has_proper_prior(model):
