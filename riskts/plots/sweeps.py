@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import (
     FuncFormatter,
     LogLocator,
@@ -39,6 +40,8 @@ def plot_learning(
     label: str | None = None,
 ) -> Figure:
     """Plot each arm's ρ, its interval and P(best) at 25 points along the agent's history.
+
+    P(best) starts once every arm has enough rewards for an estimate.
 
     Args:
         agent: An agent with a Thompson policy.
@@ -153,19 +156,20 @@ def _draw_sweep(
         np.column_stack([table[name] for table in tables])
         for name in ("rho", "rho_low", "rho_high", "prob_best")
     )
+    waiting = np.isnan(rho).any(axis=0)
+    if not waiting[-1]:  # the axis will say P(best), which these points are not
+        chance[:, waiting] = np.nan
     names = [look.name for look in looks]
     figure = style.new_figure(max(5.2, style.legend_height(names)))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     handles = []
     for look in looks:
         arm = look.position
-        lone = np.isfinite(rho[arm]).sum() == 1 or len(x) == 1
-        line = {"label": look.name, "marker": "o" if lone else "", **look.line}
-        handles += top.plot(x, rho[arm], **line)
-        bottom.plot(x, chance[arm], **line)
+        handles.append(_draw_curve(top, x, rho[arm], look))
+        _draw_curve(bottom, x, chance[arm], look)
         if look in banded:
             # The edge is all that shows of an interval at a lone point.
-            band = {"color": look.colour, "alpha": 0.18, "linewidth": 4 if lone else 0}
+            band = {"color": look.colour, "alpha": 0.18, "linewidth": 4 * _is_lone(rho[arm])}
             top.fill_between(x, low[arm], high[arm], **band)
 
     heading = f"Posterior mean and {100 * ci_prob:g}% interval"
@@ -183,3 +187,11 @@ def _draw_sweep(
     )
     figure.align_ylabels()
     return figure, top, bottom
+
+
+def _draw_curve(ax: Axes, x: Any, y: Floats, look: style.Look) -> Line2D:
+    return ax.plot(x, y, label=look.name, marker="o" if _is_lone(y) else "", **look.line)[0]
+
+
+def _is_lone(y: Floats) -> bool:
+    return bool(np.isfinite(y).sum() == 1)

@@ -85,6 +85,12 @@ def test_learning_uses_only_the_rewards_seen_by_then(coins):
     assert curves(bottom)["a"].get_ydata()[-1] == pytest.approx(exact, abs=0.035)
 
 
+def test_an_arm_not_yet_tried_is_not_shown_as_surely_best():
+    agent = agent_with({"a": [0.5, 0.7, 0.6], "b": [0.1, 0.2]}, rt.NonparametricModel(upper=1))
+    chance = curves(rt.plot_learning(agent, rng=0).axes[1])["b"].get_ydata()
+    assert list(np.isnan(chance)) == [True, True, True, False, False]
+
+
 def test_the_risk_profile_shows_the_best_arm_change():
     rng = np.random.default_rng(0)
     rewards = {"steady": rng.normal(0, 1, 2000), "wild": rng.normal(1, 3, 2000)}
