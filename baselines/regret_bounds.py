@@ -5,13 +5,13 @@ an arm's gap; sums over 1/Δ leave out the best arms.
 """
 
 import math
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import riskts as rt
+from baselines._checks import spreads, whole_number
 
 _ROUNDING = 1e-12
 _TIED = 1e-9
@@ -105,10 +105,7 @@ def _sum_over_gaps(numerators: Any, gaps: NDArray[np.float64]) -> float:
 def _check_problem(bandit: Any, horizon: Any) -> None:
     if not isinstance(bandit, rt.Bandit):
         raise TypeError(f"bandit must be a riskts.Bandit, got {bandit!r}")
-    if isinstance(horizon, bool) or not isinstance(horizon, Integral):
-        raise TypeError(f"horizon must be an integer, got {horizon!r}")
-    if int(horizon) < 1:
-        raise ValueError(f"horizon must be at least 1, got {horizon}")
+    whole_number("horizon", horizon)
 
 
 def _check_delta(delta: float | None, horizon: int) -> None:
@@ -132,9 +129,9 @@ def _check_within(bandit: rt.Bandit, bounds: tuple[float, float]) -> None:
 
 def _checked_sigmas(bandit: rt.Bandit, sigma: float | tuple[float, ...]) -> NDArray[np.float64]:
     """One σ for each arm, none of which the arm is seen to break."""
-    if np.shape(sigma) not in ((), (len(bandit.labels),)) or not np.all(np.greater(sigma, 0)):
+    if np.shape(spreads("sigma", sigma)) not in ((), (len(bandit.labels),)):
         raise ValueError(
-            f"sigma must be a positive number, or one for each of the {len(bandit.labels)} arms, "
+            f"sigma must be a number, or one for each of the {len(bandit.labels)} arms, "
             f"got {sigma}"
         )
     sigmas = np.full(len(bandit.labels), sigma, dtype=float)

@@ -89,16 +89,18 @@ def _kinf(arm: Arm, risk: Risk, rho: float, threshold: float, upper: float, marg
     bias, room = risk(values, weights) - rho, risk([upper]) - rho
     gap = threshold - rho
     threshold += bias * (max(0.0, 1 - gap / room) if room > 0 else 1.0)
+    target = Target(risk._compile(), values, weights, float(threshold), float(gap))
     with risk._naming_errors():
-        return least_divergence(Target(risk._compile(), values, weights, float(threshold), gap))
+        return least_divergence(target, monotone=risk.monotone)
 
 
 def _atoms(arm: Arm, upper: float) -> tuple[Floats, Floats]:
-    """Distinct values, `upper` among them, and their weights."""
+    """Distinct values and their weights. Mass can move to both ends, which discretising loses."""
     values, weights = arm.discretise(_MOST_ATOMS)
     values = np.where(weights > 0, np.minimum(values, upper), values)
-    values, position = np.unique(np.append(values, upper), return_inverse=True)
-    weights = np.bincount(position, np.append(weights, 0.0))
+    ends = [end for end in (arm.bounds[0], upper) if math.isfinite(end)]
+    values, position = np.unique(np.append(values, ends), return_inverse=True)
+    weights = np.bincount(position, np.append(weights, np.zeros(len(ends))))
     weights[weights < _NEGLIGIBLE_WEIGHT] = 0.0
     return values, weights / weights.sum()
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from riskts._checks import everywhere, floats
+from riskts._checks import floats
+from riskts.models.domain import Domain
 from riskts.policies import optimistic_distribution
 from riskts.risks import Risk, check_risk
 
@@ -39,8 +40,9 @@ def confidence_interval(
         )
     low, high = _checked_bounds(bounds)
     rewards = floats("rewards", rewards)
-    everywhere("rewards", rewards, (low <= rewards) & (rewards <= high), f"in [{low}, {high}]")
     optimistic = optimistic_distribution(rewards, high, delta)
+    domain = Domain(f"no reward may be below low={low:.15g}", low=low)
+    domain.check_rewards(rewards, lambda row: f"rewards[{row}]")
     mirrored_values, mirrored_weights = optimistic_distribution(-rewards, -low, delta)
     return risk(-mirrored_values, mirrored_weights), risk(*optimistic)
 

@@ -5,6 +5,7 @@ land. So the search starts from scores that bend or step at each atom, and desce
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -14,6 +15,7 @@ import numpy as np
 from scipy import optimize
 
 from riskts._checks import Floats, Integers
+from riskts.theory.rebalancing import rebalanced_divergence
 from riskts.theory.tilting import UNREACHED, Target, rises_toward, tilt, tilt_to_threshold
 
 _FEW_ATOMS = 33  # up to here every atom is tried, and beyond it a grid of atoms that zooms in
@@ -43,14 +45,15 @@ class Candidate(NamedTuple):
 _cost = attrgetter("cost")
 
 
-def least_divergence(target: Target) -> float:
+def least_divergence(target: Target, *, monotone: bool) -> float:
     """The smallest KL(weights‖q) found with ρ(q) ≥ threshold, or infinity if no q gets there."""
     search = _Search(target)
     starts = list(search.starts())
     best = search.descend_from_best(starts)
     if any(start.excess > 1e-6 * target.scale for start in [best, *starts]):
         best = search.descend_from_best([best, *search.jump_starts(best)])
-    return best.cost if best.cost < UNREACHED else math.inf
+    least = best.cost if best.cost < UNREACHED else math.inf
+    return least if monotone else min(least, rebalanced_divergence(target, search.tilted(best)))
 
 
 class _Search:
@@ -78,7 +81,12 @@ class _Search:
         def with_step(cut: float) -> Candidate:
             return self.best_between(smooth, (self.values >= cut).astype(float), precision=1e-4)
 
-        return self.over_cuts(with_step)
+        starts = self.over_cuts(with_step)
+        if self.few_atoms:  # two quantiles may have to jump at once, toward a band between them
+            for low, high in itertools.combinations(self.values, 2):
+                band = (low <= self.values) & (self.values <= high)
+                starts += [self.attempt(band + slope * smooth) for slope in (0.0, 0.1, 1.0)]
+        return starts
 
     def over_cuts(self, attempt: Callable[..., Candidate]) -> list[Candidate]:
         tried: dict[int, Candidate] = {}
@@ -138,10 +146,13 @@ class _Search:
         return self.attempt(origin + found.x @ directions)
 
     def slopes_along(self, candidate: Candidate, factor: float = 1.0) -> Floats:
-        """The slope of ρ where a tilt stopped, or at `factor` times that strength."""
+        return self.slopes(self.tilted(candidate, factor))
+
+    def tilted(self, candidate: Candidate, factor: float = 1.0) -> Floats:
+        """The weights where a tilt stopped, or at `factor` times that strength."""
         weights = np.empty(len(self.values))
         tilt(self.target, candidate.scores, factor * candidate.strength, weights)
-        return self.slopes(weights)
+        return weights
 
     def slopes(self, weights: Floats) -> Floats:
         """The slope of ρ toward each atom, interpolated wherever it is straight."""

@@ -84,7 +84,7 @@ def tilt_to_threshold(target: Target, scores: Floats, out: Floats) -> Tilt:
             strong, above = middle, excess
         previous_width = width
     _move(target.weights, path, strong, out)
-    return Tilt(_divergence(target.weights, out), strong, above)
+    return Tilt(divergence(target.weights, out), strong, above)
 
 
 @kernel
@@ -141,8 +141,8 @@ def _leftover(scores: Floats, weights: Floats) -> float:
     return total
 
 
-@helper
-def _divergence(p: Floats, q: Floats) -> float:
+@kernel
+def divergence(p: Floats, q: Floats) -> float:
     """KL(p‖q), as a sum of terms that are never negative, so that small ones keep their digits."""
     total = 0.0
     for atom in range(len(p)):
