@@ -23,8 +23,8 @@ def proxy_regret(result: xr.Dataset, bandit: Bandit | Sequence[Bandit], risk: Ri
     """How far the pooled rewards of each run fall short in ρ, per round.
 
     After t rounds it is the maximum over mixtures p of ρ(Σ pᵢFᵢ), less ρ(Σ (pullsᵢ/t) Fᵢ), with
-    the true Fᵢ (Cassel, Mannor & Zeevi 2018). For the mean it is regret/t. For a quasiconvex ρ such
-    as CVaR one arm attains the maximum; for others a true mixture can, and is searched for.
+    the true Fᵢ. For the mean it is regret/t. For a quasiconvex ρ such as CVaR one arm attains the
+    maximum; for others a true mixture can, and is searched for.
 
     Args:
         result: What `simulate` returned.

@@ -100,8 +100,8 @@ def _atoms(arm: Arm, upper: float) -> tuple[Floats, Floats]:
     values = np.where(weights > 0, np.minimum(values, upper), values)
     ends = [end for end in (arm.bounds[0], upper) if math.isfinite(end)]
     values, position = np.unique(np.append(values, ends), return_inverse=True)
-    weights = np.bincount(position, np.append(weights, np.zeros(len(ends))))
-    weights[weights < _NEGLIGIBLE_WEIGHT] = 0.0
+    merged = np.bincount(position, np.append(weights, np.zeros(len(ends))))
+    weights = np.where(merged < _NEGLIGIBLE_WEIGHT, 0.0, merged)
     return values, weights / weights.sum()
 
 
