@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -78,7 +78,7 @@ class Hook:
     """
 
     def __init__(self, result: Any, *arguments: Any) -> None:
-        self._result, self._arguments = result, arguments
+        self.result, self.arguments = result, arguments
 
         @intrinsic
         def call(_: Any, address: Any, settings: Any, values: Any) -> Any:
@@ -102,11 +102,7 @@ class Hook:
 
     def address(self, method: Callable[..., Any], layout: np.dtype, *, built_in: bool) -> int:
         """Compile `method`, whose `self` will be a record of the given layout."""
-        dispatcher = _dispatcher(method, built_in)
-        signature = self._result(numba.from_dtype(layout), *self._arguments)
-        dispatcher.compile(signature)
-        compiled = dispatcher.overloads[signature.args]
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+        return _compile(method, self, layout, built_in).address
 
     def bind(
         self,
@@ -138,11 +134,21 @@ class Hook:
         return bound
 
 
-@functools.cache  # also keeps the code alive for as long as its address may be called
-def _dispatcher(method: Callable[..., Any], built_in: bool) -> Any:
+class _Code(NamedTuple):
+    address: int
+    owner: Any  # the code lives as long as its dispatcher
+
+
+@functools.cache
+def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in: bool) -> _Code:
     if built_in:
-        return kernel(method)
-    return numba.njit(boundscheck=True, _nrt=True, no_cfunc_wrapper=True)(method)
+        dispatcher: Any = kernel(method)
+    else:
+        dispatcher = numba.njit(boundscheck=True, _nrt=True, no_cfunc_wrapper=True)(method)
+    signature = hook.result(numba.from_dtype(layout), *hook.arguments)
+    dispatcher.compile(signature)
+    code = dispatcher.overloads[signature.args]
+    return _Code(int(code.library.get_pointer_to_function(code.fndesc.llvm_func_name)), dispatcher)
 
 
 def numbers_read(method: Callable[..., Any], owner: object) -> dict[str, Any]:

@@ -19,8 +19,9 @@ from riskts.models.dirichlet import draw_gamma
 from riskts.models.reward_tree import MAX_DEPTH
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
-# A block's blur is its mass times its width. These were tuned on experiments.benchmark.
-_FIRST_CUT = 1 / 8
+# A block's blur is its mass times its width. A step splits blocks down to these shares of the
+# largest blur. They trade draws against evaluations of ρ; halving either moves the time by a tenth.
+_FIRST_CUT = 1 / 32
 _NEXT_CUT = 1 / 3
 _MARGIN = 1e-9  # of mass, so that rounding never hides a block that ρ reads
 
