@@ -11,7 +11,7 @@ import numpy as np
 from riskts._checks import Floats
 from riskts.arms.base import Arm, Atoms, Grids
 from riskts.arms.discrete import LEVEL_SLACK, Discrete
-from riskts.arms.mesh import MeshedArm
+from riskts.arms.mesh import OCTAVES, MeshedArm
 from riskts.arms.scipy_api import Frozen, RandomVariable, scipy_api
 
 MOST_ATOMS = 1 << 20
@@ -97,7 +97,7 @@ class ContinuousArm(ScipyArm):
 
     @staticmethod
     def _invert(cdf: Callable[[Floats], Floats], levels: Any, low: float, high: float) -> Floats:
-        """Bisect on the bits of a float. SciPy's inverse is lost in a gap, and slow for a mixture."""
+        """Bisect on the bits of a float. SciPy's inverse is lost in a gap, and can be slow."""
 
         def flip(bits: Any) -> Any:  # between a float's bits and its rank among floats
             return np.where(bits < 0, np.iinfo(np.int64).min - np.minimum(bits, -1), bits)
@@ -133,13 +133,32 @@ class ContinuousArm(ScipyArm):
         return self.bounds
 
     @cached_property
-    def _key_quantiles(self) -> Floats:
-        return self.quantile([_FAR_TAIL, 0.25, 0.5, 0.75, 1 - _FAR_TAIL])
-
-    @property
     def _centre_and_spread(self) -> tuple[float, float]:
-        _, lower, median, upper, _ = self._key_quantiles
+        lower, median, upper = self.quantile([0.25, 0.5, 0.75])
         return median, max(upper - lower, math.ulp(median))
+
+    @cached_property
+    def _trusted_cdf(self) -> tuple[float, float]:
+        """Where cells take their mass from the CDF. Elsewhere they integrate the density.
+
+        Many a survival function is 1 − cdf, which is noise in an endless tail.
+        """
+        if self._source.density_only:
+            return math.inf, -math.inf
+        low, high = self.bounds
+        return (
+            self._tail_start(self.cdf, -1) if math.isinf(low) else low,
+            self._tail_start(self._at_least, 1) if math.isinf(high) else high,
+        )
+
+    def _tail_start(self, mass_beyond: Callable[[Floats], Floats], side: int) -> float:
+        centre, spread = self._centre_and_spread
+        for octaves in np.arange(0, OCTAVES, 0.125).reshape(-1, 16):
+            points = centre + side * spread * 2**octaves
+            far = mass_beyond(points) < _FAR_TAIL
+            if far.any():
+                return points[far.argmax()]
+        return side * math.inf
 
     def _landmarks(self) -> Floats:
         found = [super()._landmarks()]
@@ -155,12 +174,8 @@ class ContinuousArm(ScipyArm):
 
     def _cells(self, edges: Floats) -> Atoms:
         middles, widths = (edges[:, 1:] + edges[:, :-1]) / 2, np.diff(edges)
-        far_low, _, median, _, far_high = self._key_quantiles
-        low, high = self.bounds
-        # Many a survival function is 1 − cdf, which is noise in an endless tail. Densities are not.
-        far = (np.isinf(low) & (edges[:, -1] < far_low)) | (
-            np.isinf(high) & (edges[:, 0] > far_high)
-        )
+        (start, end), (median, _) = self._trusted_cdf, self._centre_and_spread
+        far = (edges[:, 0] < start) | (edges[:, -1] > end)
         lower = ~far & (edges[:, 0] < median)
         upper = ~far & ~lower
         masses = np.empty_like(middles)

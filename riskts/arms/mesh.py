@@ -9,7 +9,7 @@ from riskts._checks import Floats
 from riskts.arms.base import Arm, Atoms, Grids
 
 _LEAST_MASS = 1e-300
-_OCTAVES = 336  # tails end about 1e100 spreads out, where squares do not yet overflow
+OCTAVES = 336  # tails end about 1e100 spreads out, where squares do not yet overflow
 _MOST_CELLS = 20_000
 _MOST_SPLITS = 40
 
@@ -72,7 +72,7 @@ class MeshedArm(Arm):
             if np.isfinite(end):
                 found.append(self._closing_in(end))
             # A few octaves at a time: some densities are slow or fail far past their mass.
-            for octaves in np.arange(_OCTAVES).reshape(-1, 8):
+            for octaves in np.arange(OCTAVES).reshape(-1, 8):
                 found.append(self._snap(centre + side * spread * 2.0**octaves))
                 last = found[-1][-1:]
                 if side * last[0] >= side * end:

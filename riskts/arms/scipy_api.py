@@ -48,6 +48,7 @@ class Frozen:
         self.discrete = isinstance(family, stats.rv_discrete)
         self.stock = type(getattr(stats, family.name, None)) is type(family)
         self.may_have_gaps = isinstance(family, stats.rv_histogram)
+        self.density_only = type(family)._cdf is stats.rv_continuous._cdf
         self._shapes = tuple(np.asarray(shape).tolist() for shape in shapes)
         loc, scale = np.asarray(loc, float).tolist(), np.asarray(scale, float).tolist()
         self._placing = {} if self.discrete else {"loc": loc, "scale": scale}
@@ -115,7 +116,7 @@ class RandomVariable:
     """One of the newer distributions, such as `stats.Normal()` or `stats.Mixture(...)`."""
 
     shift = 0.0
-    quick_quantiles = False
+    quick_quantiles = density_only = False
 
     def __init__(self, variable: Any) -> None:
         from scipy import stats

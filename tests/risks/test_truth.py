@@ -86,6 +86,7 @@ def test_known_values(risk, arm, expected):
         stats.gamma(0.01),
         stats.dgamma(0.3, loc=1),
         stats.triang(0.3),
+        stats.norminvgauss(1.25, 0.5),
         stats.logistic(1e9),
         stats.expon(scale=1e-12),
         stats.rv_histogram(([1, 0, 5, 2, 0, 1e-4], [0, 1, 3, 3.001, 7, 50, 50.1]), density=False),
@@ -117,6 +118,14 @@ def test_moments_match_scipys_formulas(arm):
 def test_moments_of_newer_distributions(arm):
     assert MEAN(arm) == pytest.approx(arm.mean(), rel=1e-7)
     assert VARIANCE(arm) == pytest.approx(arm.variance(), rel=1e-7)
+
+
+def test_a_users_distribution_with_only_a_density():
+    class Ramp(stats.rv_continuous):
+        def _pdf(self, x):
+            return 2 * x
+
+    assert rt.CVaR(0.25)(Ramp(a=0, b=1)) == pytest.approx(1 / 3, rel=1e-7)
 
 
 def test_a_mean_that_barely_exists():
