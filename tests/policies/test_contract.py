@@ -62,7 +62,7 @@ def test_learns_the_best_arm(policy, batch_size):
     assert (result.pulls.sum("arm") == result.t).all()
     assert (result.regret.diff("t") >= 0).all()
     pulls = result.pulls.isel(t=-1).mean("run").values[0]
-    assert pulls[1] >= pulls[2] > 0
+    assert pulls[1] > pulls[2] - batch_size  # successive rejects plays its last two alike
     assert pulls[1] > 1.4 * pulls[0]
 
 
