@@ -139,7 +139,7 @@ def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, ga
         return
     blind = [
         instance
-        for instance in np.flatnonzero(~gap.any(axis=1))
+        for instance in np.flatnonzero(~gap.any(axis=1)).tolist()
         if _fills_tail(bandits[instance], risk._tail_level)
     ]
     # Among many random instances a few such ties are to be expected, and do no harm.

@@ -3,6 +3,7 @@
 Stored studies hold these digests, so a change to how a built-in part is described orphans them.
 """
 
+import copyreg
 import dataclasses
 import functools
 import hashlib
@@ -22,18 +23,23 @@ from types import (
     ModuleType,
 )
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from numba.core.dispatcher import Dispatcher
 
 from riskts.arms import Arm, as_arm
+from riskts.policies import IndexPolicy
+from riskts.risks.user_code import OfUserFunction
 from riskts.simulation.origins import instructions, is_ours, named_by, package_of, release_of
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range)
 _WITHOUT_SETTINGS = (type(threading.Lock()), type(threading.RLock()), MemberDescriptorType)
 _GLOBAL_GENERATORS = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]
 _METHODS = (FunctionType, Dispatcher, classmethod, staticmethod, property, functools.partialmethod)
+
+_WHEN_COMPILED: WeakKeyDictionary[FunctionType, bytes] = WeakKeyDictionary()
 
 
 def fingerprint(part: Any) -> str:
@@ -49,8 +55,8 @@ def fingerprint(part: Any) -> str:
 
 
 class _Reader:
-    def __init__(self, own_package: str) -> None:
-        self._own_package = own_package
+    def __init__(self, own_package: str, *, checks: bool = True) -> None:
+        self._own_package, self._checks = own_package, checks
         # The object is kept beside its digest so that its id is not used again.
         self._seen: dict[int, tuple[Any, bytes]] = {}
         self._depth = 0
@@ -150,6 +156,10 @@ class _Reader:
 
     def _instance(self, value: Any) -> list[Any]:
         kind = type(value)
+        if self._checks and isinstance(value, IndexPolicy):
+            _check_as_compiled(value, kind.index, kind.rank)
+        elif self._checks and isinstance(value, OfUserFunction):
+            _check_as_compiled(value, getattr(value, value._field))
         if is_ours(kind.__module__) and dataclasses.is_dataclass(value):
             return ["built-in", kind, *_arguments(value)]
         if isinstance(value, Enum):
@@ -166,6 +176,19 @@ class _Reader:
             with suppress(TypeError, ValueError):
                 return [as_arm(value)]
         return _as_pickled(value)
+
+
+def _check_as_compiled(part: IndexPolicy | OfUserFunction, *functions: Any) -> None:
+    """Runs played with a global's old value must not be stored as those of its new one."""
+    for function in functions:
+        if isinstance(function, FunctionType) and not is_ours(function.__module__):
+            mark = _Reader(package_of(function.__module__), checks=False).digest(function)
+            changed = _WHEN_COMPILED.setdefault(function, mark) != mark
+            if changed and (isinstance(part, IndexPolicy) or not part._interpreted):
+                raise ValueError(
+                    f"a value that {function.__qualname__} reads has changed since it was "
+                    "compiled, and numba keeps the old one; run its definition again"
+                )
 
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:
@@ -189,10 +212,9 @@ def _as_pickled(value: Any) -> list[Any]:
     """An object's class and state, as pickle would record them."""
     kind = type(value)
     try:
-        reduced = value.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(kind)
+        reduced = reduce(value) if reduce else value.__reduce_ex__(4)
     except Exception as error:  # an object's own __getstate__ may raise anything
-        if package_of(kind.__module__) in ("numpy", "builtins") and callable(value):
-            return [kind.__name__, value.__name__]
         raise TypeError(
             f"it holds or names a {kind.__qualname__}, whose state cannot be read; "
             "create that inside start(), or leave it out with __getstate__"

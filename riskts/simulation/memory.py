@@ -9,6 +9,7 @@ import psutil
 from tqdm import tqdm
 
 from riskts.policies import learner_bytes
+from riskts.simulation.loop import BYTES_PER_ARM
 from riskts.simulation.outcomes import run_bytes
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -32,6 +33,7 @@ class Footprint(NamedTuple):
         n_checkpoints: int,
         n_arms: int,
         horizon: int,
+        batch_size: int,
         trace: bool,
     ) -> "Footprint":
         """`runs` counts those of one policy on all instances."""
@@ -41,7 +43,8 @@ class Footprint(NamedTuple):
         learners = {name: learner_bytes(each, n_arms, horizon) for name, each in policies.items()}
         largest = max(learners, key=learners.__getitem__)
         result = runs * len(policies) * output + coordinates
-        return cls(result, int(learners[largest]) + output, largest, trace)
+        rewards_in_hand = BYTES_PER_ARM * n_arms + 16 * batch_size
+        return cls(result, int(learners[largest]) + rewards_in_hand + output, largest, trace)
 
     def spare_bytes(self) -> int:
         """What this machine has left once it holds the result."""

@@ -41,7 +41,7 @@ class Outcomes:
             "pulls": np.empty((*jobs, len(plan.checkpoints), n_arms), np.int64)
         }
         if plan.trace:
-            self.arrays["action"] = np.empty((*jobs, plan.horizon), np.int64)
+            self.arrays["action"] = np.empty((*jobs, plan.horizon), np.int32)
             self.arrays["reward"] = np.empty((*jobs, plan.horizon), np.float64)
 
     def record(self, job: Job, run: Run) -> None:
@@ -65,7 +65,7 @@ class Outcomes:
 
 def run_bytes(n_checkpoints: int, n_arms: int, traced_rounds: int) -> int:
     """The size of one run in a result: its pulls and regret, and its actions and rewards."""
-    return 8 * (n_checkpoints * (n_arms + 1) + 2 * traced_rounds)
+    return 8 * n_checkpoints * (n_arms + 1) + 12 * traced_rounds
 
 
 def to_dataset(

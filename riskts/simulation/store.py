@@ -183,7 +183,7 @@ class Store:
     def note_changes_from_play(self) -> None:
         study = self._study
         for name, policy, before in zip(study.names, study.policies, self._policies, strict=True):
-            with suppress(TypeError):  # it now holds what cannot be read; the next call says so
+            with suppress(TypeError, ValueError):  # the next call will say what is wrong
                 if (after := fingerprint(policy)) != before:
                     _BEFORE_PLAY[self._folder, name, after] = before
 

@@ -105,6 +105,7 @@ def simulate(
         n_checkpoints=arguments.count_checkpoints(checkpoints, horizon),
         n_arms=len(bandits[0].labels),
         horizon=horizon,
+        batch_size=batch_size,
         trace=trace,
     )
     spare = footprint.spare_bytes()

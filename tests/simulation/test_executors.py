@@ -1,0 +1,139 @@
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from xarray.testing import assert_identical
+
+import riskts as rt
+from riskts.simulation import remote
+from riskts.simulation.executors import check_executor
+from riskts.simulation.memory import Footprint
+
+
+class Elsewhere(Executor):
+    """Plays each task at once, from its pickle alone, as a worker on another machine would."""
+
+    _max_workers = 1
+
+    def __init__(self):
+        self.tasks = []
+
+    def submit(self, function, *arguments):
+        self.tasks.append(arguments)
+        future = Future()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(remote, "_RUNNING_HERE", {})
+            future.set_result(function(*pickle.loads(pickle.dumps(arguments))))
+        return future
+
+
+@pytest.fixture(scope="module")
+def users_policies(thompson, greedy):
+    depth = 0.5
+    floor = rt.functional(lambda values, weights: (np.minimum(values, depth) * weights).sum())
+    return {"floor": rt.ThompsonSampling(floor, thompson.model), "greedy": greedy()}
+
+
+def test_a_process_pool_takes_lambdas_and_local_classes(simulate, users_policies, greedy):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        options = {"policies": users_policies, "trace": True, "batch_size": 4}
+        assert_identical(simulate(executor=pool, **options), simulate(**options))
+        with pytest.raises(ZeroDivisionError, match="of the policy 'broken'"):
+            simulate(executor=pool, policies={"broken": greedy(on_start=lambda: 1 / 0)})
+        assert pool.submit(abs, -1).result() == 1
+
+
+def test_a_thread_pool_never_plays_two_interpreted_runs_at_once(simulate, greedy):
+    busy = threading.Lock()
+
+    def be_alone():
+        assert busy.acquire(blocking=False)
+        time.sleep(0.01)
+        busy.release()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert_identical(simulate(executor=pool), simulate())
+        simulate(executor=pool, policies={"p": greedy(on_start=be_alone)})
+
+
+def test_short_runs_share_tasks_that_carry_only_their_own_bandits(simulate, thompson):
+    bandits = [rt.Bandit([rt.Discrete([x]), rt.Discrete([0, 1])]) for x in np.linspace(0.1, 1, 60)]
+    options = {"bandit": bandits, "policies": {"Thompson": thompson}, "runs": 2}
+    executor, unpacked = Elsewhere(), remote._unpack_policy.cache_info().misses
+    assert_identical(simulate(executor=executor, **options), simulate(**options))
+    assert 2 < len(executor.tasks) < 60
+    assert sum(len(sent) for _, _, sent in executor.tasks) < 60 + len(executor.tasks)
+    assert remote._unpack_policy.cache_info().misses == unpacked + 1
+
+
+def test_a_policy_that_cannot_be_sent_is_named(simulate, greedy):
+    with pytest.raises(TypeError, match="the policy 'locked' must be picklable"):
+        simulate(executor=Elsewhere(), policies={"locked": greedy(threading.Lock())})
+
+
+def test_ctrl_c_frees_the_pool(simulate, greedy):
+    started = []
+
+    def interrupt():
+        started.append(True)
+        signal.raise_signal(signal.SIGINT)
+
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(KeyboardInterrupt):
+            simulate(executor=pool, policies={"p": greedy(on_start=interrupt)}, horizon=10**12)
+        assert pool.submit(len, started).result(timeout=60) == 1
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit="2GB",
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_the_workers_of_a_cluster_set_the_memory_limit(simulate, client):
+    with pytest.raises(ValueError, match=r"only 2.00GB of memory is on the largest worker"):
+        simulate(executor=client, horizon=10**12)
+
+
+def test_fewer_tasks_go_to_workers_that_cannot_fill_their_threads(client, monkeypatch):
+    workers = {name: {"nthreads": 4, "memory_limit": size} for name, size in [("a", 25), ("b", 90)]}
+    monkeypatch.setattr(client, "scheduler_info", lambda n_workers: {"workers": workers})
+    assert check_executor(client).fit(Footprint(0, 10, "p", False), spare=0) == 2 + 4
+
+
+def test_a_cluster_survives_a_worker_killed_half_way(simulate, client, thompson, greedy, tmp_path):
+    tests, starts, killed = os.getpid(), tmp_path / "starts", tmp_path / "killed"
+
+    def die_half_way():
+        if os.getpid() != tests:
+            with starts.open("a") as file:
+                file.write(".")
+            if starts.stat().st_size >= 10 and not killed.exists():
+                killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    # A bandit this large goes to the cluster once, and must outlive the worker that holds it.
+    logged = rt.Bandit.from_log(np.arange(20_000) % 2, np.linspace(0, 1, 20_000))
+    policies = {"Thompson": thompson, "greedy": greedy(on_start=die_half_way)}
+    options = {"bandit": logged, "policies": policies, "runs": 20}
+    assert_identical(simulate(executor=client, **options), simulate(**options))
+    assert killed.exists()
+    assert client.submit(abs, -1).result() == 1
