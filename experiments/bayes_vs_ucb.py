@@ -69,9 +69,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         f"Regret after {horizon:,} rounds, over {runs} runs; excess is over Thompson sampling",
     )
     with study.figure("bayes_vs_ucb", 2, 3, panel=(4.0, 3.2)) as axes:
-        for ax, ((kind, risk), result) in zip(axes, results.items(), strict=True):
+        for ax, ((kind, _), result) in zip(axes, results.items(), strict=True):
             rt.plot_regret(result, ax=ax)
-            ax.set_title(f"{kind} rewards, {risk}")
+            ax.set(title=f"{kind} rewards", ylim=(0, None))
 
 
 if __name__ == "__main__":

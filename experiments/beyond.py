@@ -68,13 +68,14 @@ def measure(result: xr.Dataset) -> pd.DataFrame:
     trials = [dim for dim in ("instance", "run") if dim in result.dims]
     regret = result["regret"].isel(t=-1, drop=True)
     published = regret.sel(policy=PUBLISHED, drop=True)
-    ratio = regret.mean(trials) / published.mean()
+    means = regret.mean(trials)
+    ratio = means / means.sel(policy=PUBLISHED, drop=True)
     # The delta method, on runs that are paired by their rewards.
     spread = (regret - ratio * published).std(trials, ddof=1)
     q99 = regret.quantile(0.99, trials).drop_vars("quantile")
     favourite = result["pulls"].diff("t").isel(t=-1, drop=True).argmax("arm")
     columns = {
-        "regret": regret.mean(trials),
+        "regret": means,
         "ratio": ratio,
         "ratio_se": spread / np.sqrt(published.size) / published.mean(),
         "q99": q99,

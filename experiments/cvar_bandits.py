@@ -90,7 +90,8 @@ def race(study: Study, horizon: int, runs: int) -> dict[Setting, xr.Dataset]:
     with study.figure("cvar_bandits", 1, len(SETTINGS), panel=(4.0, 3.6)) as axes:
         for ax, (setting, result) in zip(axes, results.items(), strict=True):
             rt.plot_regret(result, ax=ax, logy=True)
-            ax.set_title(setting.title)
+            ax.set(title=setting.title, ylabel="CVaR regret", ylim=(1, None))
+        keep_last_legend(axes)
     return results
 
 
@@ -123,7 +124,8 @@ def tune_epsilon_greedy(study: Study, raced: dict[Setting, xr.Dataset]) -> None:
 
 def plot_grid(grid: pd.DataFrame, rivals: pd.Series, title: str, ax: Axes) -> None:
     ucb, thompson = rivals["CVaR-UCB"], rivals["Thompson"]
-    ax.imshow(grid / ucb, cmap="coolwarm", norm=LogNorm(1 / 30, 30), origin="lower", aspect="auto")
+    scale = LogNorm(1 / 50, 50)
+    ax.imshow(grid / ucb, cmap="coolwarm", norm=scale, alpha=0.7, origin="lower", aspect="auto")
     for (row, column), regret in np.ndenumerate(grid):
         ax.text(column, row, f"{regret:.{int(regret < 100)}f}", ha="center", va="center")
     ax.set_xticks(range(len(grid.columns)), grid.columns)
@@ -175,6 +177,7 @@ def measure_proxy_regret(study: Study, raced: dict[Setting, xr.Dataset]) -> None
             at_horizon[setting.title] = final_regret(proxy)
             rt.plot_regret(proxy, ax=ax, logx=True, logy=True)
             ax.set(title=setting.title, ylabel="proxy regret a round")
+        keep_last_legend(axes)
     study.table("proxy_regret", pd.DataFrame(at_horizon), "Mean proxy regret at the horizon")
 
 
@@ -195,6 +198,7 @@ def picture_optimism(study: Study) -> None:
     with study.figure(
         "optimism", 1, len(views), panel=(4.0, 3.2), sharex=True, sharey=True
     ) as axes:
+        keys = []
         for ax, (title, distributions) in zip(axes, views.items(), strict=True):
             for values, weights in distributions:
                 opacity = len(distributions) ** -0.4
@@ -204,12 +208,13 @@ def picture_optimism(study: Study) -> None:
             seen_score = ax.axvline(risk(rewards), color="black", ls=":")
             tail = ax.axhspan(0, ALPHA, color="0.92", zorder=0)
             ax.set(title=title, xlabel="reward")
-        axes[0].set_ylabel("cumulative probability")
+            keys.append([seen, seen_score, scored, score, tail])
         axes[-1].legend(
-            [seen, seen_score, scored, score, tail],
+            keys[0],
             [f"{len(rewards)} rewards", "their CVaR", "what is scored", "its CVaR", "worst α"],
             loc="center right",
         )
+        axes[0].set_ylabel("cumulative probability")
 
 
 def check_bounds(study: Study, runs: int) -> None:
@@ -243,6 +248,11 @@ def check_bounds(study: Study, runs: int) -> None:
     study.table("bounds", table, f"Mean regret on {setting.title}, and CVaR-UCB's two bounds")
 
 
+def keep_last_legend(axes: list[Axes]) -> None:
+    for ax in axes[:-1]:
+        ax.legend().remove()
+
+
 def final_regret(result: xr.Dataset) -> pd.Series:
     """Each policy's mean regret at the horizon, in the order that they were given."""
     return result["regret"].isel(t=-1).mean("run").to_series()
@@ -250,7 +260,7 @@ def final_regret(result: xr.Dataset) -> pd.Series:
 
 def main(argv: Sequence[str] | None = None) -> None:
     study = Study.from_command_line("cvar_bandits", __doc__, argv)
-    horizon, runs = study.size((10_000, 100), quick=(200, 3))
+    horizon, runs = study.size((10_000, 50), quick=(200, 3))
     print("The arms are a reconstruction: truncated normals as in the paper, with our parameters.")
     raced = race(study, horizon, runs)
     tune_epsilon_greedy(study, raced)

@@ -197,7 +197,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if len(airlines) == 1:
         return
 
-    horizon, runs = study.size((HORIZON, 100), quick=(500, 4))
+    horizon, runs = study.size((HORIZON, 50), quick=(500, 4))
     say(
         f"Now hide that table. Four policies each book {horizon:,} flights, one at a time, and see "
         "only the delay of the flight they took. Thompson sampling books an airline as often as "
