@@ -131,8 +131,7 @@ def _checked_sigmas(bandit: rt.Bandit, sigma: float | tuple[float, ...]) -> NDAr
     """One σ for each arm, none of which the arm is seen to break."""
     if np.shape(spreads("sigma", sigma)) not in ((), (len(bandit.labels),)):
         raise ValueError(
-            f"sigma must be a number, or one for each of the {len(bandit.labels)} arms, "
-            f"got {sigma}"
+            f"sigma must be a number, or one for each of the {len(bandit.labels)} arms, got {sigma}"
         )
     sigmas = np.full(len(bandit.labels), sigma, dtype=float)
     for label, arm, spread in zip(bandit.labels, bandit.arms, sigmas, strict=True):

@@ -7,6 +7,7 @@ that is not the one the bandits came from.
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,10 @@ import pandas as pd
 import riskts as rt
 from experiments.flight_data import flights_bandit
 from experiments.study import SEED, Study
-from riskts.plots.checks import FALSE_ALARMS, check_drift, check_shape
+from riskts.diagnostics.checks import FALSE_ALARMS, check_drift, check_shape
 
 RISK = rt.CVaR(0.1)
-IN_MINUTES = {"negate": True, "label": "arrival delay in minutes", "rng": SEED}
+IN_MINUTES: dict[str, Any] = {"negate": True, "label": "arrival delay in minutes", "rng": SEED}
 DRIFTING, MINUTES_LATER = "AA", 10.0
 SUPPORT = (0.0, 0.25, 0.5, 0.75, 1.0)
 WRONG_PRIOR = (1, 1, 1, 3, 9)  # expects high rewards

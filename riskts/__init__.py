@@ -2,25 +2,136 @@
 
 The names exported here are the public interface. The modules behind them may change.
 """
-# ruff: noqa: F403
 
-import importlib
-from typing import Any
+import importlib as _importlib
+import typing as _typing
 
-from riskts._version import __version__ as __version__
-from riskts.agent import *
-from riskts.arms import *
-from riskts.diagnostics import *
-from riskts.models import *
-from riskts.policies import *
-from riskts.risks import *
-from riskts.simulation import *
-from riskts.storage import *
-from riskts.theory import *
+from riskts._version import __version__
+from riskts.agent import Agent
+from riskts.arms import Bandit, Clipped, Discrete, Negated
+from riskts.diagnostics import calibration
+from riskts.models import BetaModel, DirichletModel, GaussianModel, Model, NonparametricModel
+from riskts.policies import (
+    IndexPolicy,
+    Learner,
+    OptimisticThompson,
+    Policy,
+    ThompsonSampling,
+    optimistic_distribution,
+    tied,
+)
+from riskts.risks import (
+    CPT,
+    OCE,
+    CVaR,
+    Distortion,
+    Entropic,
+    EVaR,
+    Expectile,
+    ExponentialSpectral,
+    Lookback,
+    Mean,
+    MeanVariance,
+    ProbabilityAtLeast,
+    ProportionalHazard,
+    Risk,
+    Semivariance,
+    Sharpe,
+    Shortfall,
+    Sortino,
+    UpperCVaR,
+    VaR,
+    Variance,
+    Wang,
+    functional,
+)
+from riskts.simulation import compare, proxy_regret, simulate
+from riskts.storage import load, read_log, save
+from riskts.theory import confidence_interval, kinf, lower_bound
+
+if _typing.TYPE_CHECKING:
+    from riskts.plots import (
+        plot_arms,
+        plot_calibration,
+        plot_learning,
+        plot_posterior,
+        plot_predictive,
+        plot_pulls,
+        plot_regret,
+        plot_risk_profile,
+    )
+
+__all__ = [
+    "CPT",
+    "OCE",
+    "Agent",
+    "Bandit",
+    "BetaModel",
+    "CVaR",
+    "Clipped",
+    "DirichletModel",
+    "Discrete",
+    "Distortion",
+    "EVaR",
+    "Entropic",
+    "Expectile",
+    "ExponentialSpectral",
+    "GaussianModel",
+    "IndexPolicy",
+    "Learner",
+    "Lookback",
+    "Mean",
+    "MeanVariance",
+    "Model",
+    "Negated",
+    "NonparametricModel",
+    "OptimisticThompson",
+    "Policy",
+    "ProbabilityAtLeast",
+    "ProportionalHazard",
+    "Risk",
+    "Semivariance",
+    "Sharpe",
+    "Shortfall",
+    "Sortino",
+    "ThompsonSampling",
+    "UpperCVaR",
+    "VaR",
+    "Variance",
+    "Wang",
+    "__version__",
+    "calibration",
+    "compare",
+    "confidence_interval",
+    "functional",
+    "kinf",
+    "load",
+    "lower_bound",
+    "optimistic_distribution",
+    "plot_arms",
+    "plot_calibration",
+    "plot_learning",
+    "plot_posterior",
+    "plot_predictive",
+    "plot_pulls",
+    "plot_regret",
+    "plot_risk_profile",
+    "proxy_regret",
+    "read_log",
+    "save",
+    "simulate",
+    "tied",
+]
 
 
-def __getattr__(name: str) -> Any:
-    # matplotlib takes a second to import, so the plots load on first use.
-    if name.startswith("plot_"):
-        return getattr(importlib.import_module("riskts.plots"), name)
-    raise AttributeError(f"module 'riskts' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not _typing.TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> object:
+        # matplotlib takes a second to import, so the plots load on first use.
+        if name in __all__:
+            return getattr(_importlib.import_module("riskts.plots"), name)
+        raise AttributeError(f"module 'riskts' has no attribute {name!r}")

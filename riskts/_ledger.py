@@ -74,8 +74,9 @@ def tied(a: Any, b: Any) -> Any:
 
     Every policy treats such scores as equal. Works on arrays, and in the hooks of `IndexPolicy`.
 
-    >>> bool(tied(0.1 + 0.2, 0.3))
-    True
+    Examples:
+        >>> bool(tied(0.1 + 0.2, 0.3))
+        True
     """
     return np.minimum(a, b) >= least_tied(np.maximum(a, b))
 

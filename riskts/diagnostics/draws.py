@@ -7,11 +7,8 @@ import numpy as np
 
 from riskts._checks import Floats, Integers, count
 from riskts.diagnostics.blocks import merge_into_blocks
-from riskts.models import (
-    GaussianModel,
-    NonparametricModel,
-    dirichlet_weights,
-)
+from riskts.models import GaussianModel, NonparametricModel, dirichlet_weights
+from riskts.models.custom import checked_sample
 from riskts.models.finite import FiniteModel
 from riskts.policies.thompson import PosteriorPolicy
 
@@ -91,14 +88,7 @@ def sample(
     model, finite = policy.model, has_proper_prior(policy._built_in_model)
     atoms = len(model._domain.atoms) if finite else max(len(rewards), 1024)
     for size in _sizes(draws, atoms):
-        values, weights = map(np.atleast_2d, model.sample(rewards.copy(), size, rng, arm=arm))
-        shape = np.broadcast_shapes(values.shape, weights.shape)
-        if shape[:-1] != (size,):
-            raise ValueError(
-                f"{type(model).__name__}.sample must return a row of weights for each of the "
-                f"{size} draws, got the shape {shape}"
-            )
-        yield values, np.broadcast_to(weights, shape)
+        yield checked_sample(model, rewards.copy(), size, rng, arm)
 
 
 def _sizes(draws: int, atoms: int) -> list[int]:

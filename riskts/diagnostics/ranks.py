@@ -48,7 +48,7 @@ def calibration(
 
     Returns:
         A tree whose group `prior_sbc` holds the ranks as `rho`, by chain, draw and arm, with a
-        draw for each run, as ArviZ's `plot_ecdf_pit` takes them. The group `uniformity` holds each
+        draw for each run, as `plot_calibration` takes them. The group `uniformity` holds each
         arm's `p_value` in a Kolmogorov–Smirnov test of its ranks.
 
     Examples:

@@ -40,7 +40,7 @@ def posterior_tree(
     names = _variable_names(rewards_by_arm)
     for arm, (label, rewards) in enumerate(rewards_by_arm.items()):
         seen = rewards[::stride]
-        variables, copies = _draw_arm(policy, rewards, arm, draws, (replicates, len(seen)), rng)
+        variables, copies = draw_arm(policy, rewards, arm, draws, (replicates, len(seen)), rng)
         arms.append(variables)
         if len(seen) and not np.isnan(copies).any():
             (name, dim), attrs = names[label], {"arm": label}
@@ -50,7 +50,7 @@ def posterior_tree(
     groups = {"posterior": _by_arm(model, arms, rewards_by_arm)}
     if has_proper_prior(model):
         prior = [
-            _draw_arm(policy, np.empty(0), arm, draws, (0, 0), rng)[0] for arm in range(len(arms))
+            draw_arm(policy, np.empty(0), arm, draws, (0, 0), rng)[0] for arm in range(len(arms))
         ]
         groups["prior"] = _by_arm(model, prior, rewards_by_arm)
     rows = {dim: stride * np.arange(len(seen)) for dim, seen, _ in observed.values()}
@@ -73,7 +73,7 @@ def tree_of(policy: Any, groups: dict[str, xr.Dataset]) -> xr.DataTree:
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
-def _draw_arm(
+def draw_arm(
     policy: Any,
     rewards: Floats,
     arm: int,

@@ -22,18 +22,21 @@ class CustomPosterior:
         return np.array(self.rewards[arm], dtype=np.float64)
 
 
-def custom_rho(
-    model: Model, risk: Risk, rewards: Floats, draws: int, rng: Generator, arm: int
-) -> Floats:
-    """ρ of draws from a user's model, whose answer is checked."""
-    drawn = model.sample(rewards, draws, rng, arm=arm)
-    name = f"{type(model).__name__}.sample"
+def checked_sample(
+    model: Model, rewards: Floats, draws: int, rng: Generator, arm: int
+) -> tuple[Floats, Floats]:
+    """`model.sample`, with a row of weights for each draw, or an error that names the model."""
+    drawn, name = model.sample(rewards, draws, rng, arm=arm), f"{type(model).__name__}.sample"
     if not isinstance(drawn, tuple | list) or len(drawn) != 2:
         raise TypeError(f"{name} must return (values, weights), got {type(drawn).__name__}")
-    rho = np.ravel(risk(*drawn))
-    if len(rho) != draws:
-        raise ValueError(f"{name} must return a row for each of {draws} draws, got {len(rho)}")
-    return rho
+    values, weights = map(np.atleast_2d, drawn)
+    shape = np.broadcast_shapes(values.shape, weights.shape)
+    if shape[:-1] != (draws,):
+        raise ValueError(
+            f"{name} must return a row of weights for each of the {draws} draws, "
+            f"got the shape {shape}"
+        )
+    return values, np.broadcast_to(weights, shape)
 
 
 @absorb.register(CustomPosterior)
@@ -51,5 +54,6 @@ def _draw_scores(
     posterior: CustomPosterior, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
 ) -> None:
     for arm in np.flatnonzero(drawing).tolist():
-        (rho,) = custom_rho(posterior.model, posterior.risk, posterior.rewards_of(arm), 1, rng, arm)
+        drawn = checked_sample(posterior.model, posterior.rewards_of(arm), 1, rng, arm)
+        (rho,) = posterior.risk(*drawn)
         ledger.scores[arm] = max(ledger.scores[arm], rho)

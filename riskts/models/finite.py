@@ -79,9 +79,10 @@ class BetaModel(FiniteModel):
         a: The prior count of ones: a number, or one for each arm.
         b: The prior count of zeros, likewise.
 
-    >>> values, weights = BetaModel().sample([1, 1, 0], draws=500, rng=0)
-    >>> values, weights.shape
-    (array([0., 1.]), (500, 2))
+    Examples:
+        >>> values, weights = BetaModel().sample([1, 1, 0], draws=500, rng=0)
+        >>> values, weights.shape
+        (array([0., 1.]), (500, 2))
     """
 
     a: Any = 1.0
@@ -118,9 +119,10 @@ class DirichletModel(FiniteModel):
             `support`, or arms × atoms. The default is 1/m. The papers use 1, which fills a new
             arm's lower tail with rewards that it never paid, and can starve a good arm.
 
-    >>> values, weights = DirichletModel([3, 1, 2]).sample([3, 3, 2], draws=500, rng=0)
-    >>> values, weights.shape
-    (array([3., 1., 2.]), (500, 3))
+    Examples:
+        >>> values, weights = DirichletModel([3, 1, 2]).sample([3, 3, 2], draws=500, rng=0)
+        >>> values, weights.shape
+        (array([3., 1., 2.]), (500, 3))
     """
 
     support: Any

@@ -31,9 +31,10 @@ class NonparametricModel(BuiltInModel):
     Args:
         upper: The best possible reward.
 
-    >>> values, weights = NonparametricModel(upper=1).sample([0.4, 0.2], draws=500, rng=0)
-    >>> values, weights.shape
-    (array([0.2, 0.4, 1. ]), (500, 3))
+    Examples:
+        >>> values, weights = NonparametricModel(upper=1).sample([0.4, 0.2], draws=500, rng=0)
+        >>> values, weights.shape
+        (array([0.2, 0.4, 1. ]), (500, 3))
     """
 
     upper: float

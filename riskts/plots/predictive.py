@@ -13,9 +13,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from riskts._checks import Seed, count
 from riskts.agent import Agent
-from riskts.diagnostics.draws import check_draws
-from riskts.plots import style
-from riskts.plots.checks import (
+from riskts.diagnostics.checks import (
     FALSE_ALARMS,
     MOST_COMPARED,
     DriftCheck,
@@ -23,6 +21,8 @@ from riskts.plots.checks import (
     check_drift,
     check_shape,
 )
+from riskts.diagnostics.draws import check_draws
+from riskts.plots import style
 from riskts.plots.ecdf import draw_ecdfs
 from riskts.plots.evidence import Evidence
 

@@ -49,19 +49,20 @@ class IndexPolicy(EnginePolicy):
         needs_horizon: If true, starting without a horizon is an error.
         per_arm: The attributes that may hold one number for each arm. `index` sees its arm's.
 
-    >>> import riskts as rt
-    >>> from dataclasses import dataclass
-    >>> @dataclass(frozen=True)
-    ... class RootWidth(rt.IndexPolicy):
-    ...     risk: rt.Risk
-    ...     width: float
-    ...
-    ...     def index(self, arm):
-    ...         return arm.rho + self.width / math.sqrt(arm.n)
-    >>> learner = RootWidth(rt.CVaR(0.5), width=2.0).start(n_arms=2, horizon=None)
-    >>> learner.update_many([0, 0, 0, 0], [1, 2, 3, 4])
-    >>> learner.scores(np.random.default_rng())
-    array([2.5, inf])
+    Examples:
+        >>> import riskts as rt
+        >>> from dataclasses import dataclass
+        >>> @dataclass(frozen=True)
+        ... class RootWidth(rt.IndexPolicy):
+        ...     risk: rt.Risk
+        ...     width: float
+        ...
+        ...     def index(self, arm):
+        ...         return arm.rho + self.width / math.sqrt(arm.n)
+        >>> learner = RootWidth(rt.CVaR(0.5), width=2.0).start(n_arms=2, horizon=None)
+        >>> learner.update_many([0, 0, 0, 0], [1, 2, 3, 4])
+        >>> learner.scores(np.random.default_rng())
+        array([2.5, inf])
     """
 
     optimistic: ClassVar[bool] = False

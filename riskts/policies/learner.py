@@ -16,6 +16,7 @@ from riskts._ledger import pick_best
 from riskts._native import generic, inline, kernel
 from riskts.models.base import with_room
 from riskts.models.domain import Domain
+from riskts.policies.pace import in_slices
 
 
 @generic
@@ -58,7 +59,7 @@ class EngineLearner:
         self._every_arm = np.ones(self.n_arms, np.bool_)
 
     def select(self, rng: Generator) -> int:
-        self._run(_select, rng, self._every_arm, self._one_pick)
+        self._run(_select, rng, self._every_arm, True, self._one_pick)
         return self._one_pick.item()
 
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
@@ -69,11 +70,14 @@ class EngineLearner:
             available = np.zeros(self.n_arms, np.bool_)
             available[[self._position(arm) for arm in among]] = True
         picks = np.empty(count("n", n, 0), np.int64)
-        self._run(_select, rng, available, picks)
+        for part in in_slices(len(picks)):
+            self._run(_select, rng, available, part.start == 0, picks[part])
         return picks.tolist()
 
     def update(self, arm: int, reward: float) -> None:
-        self._take(np.array([self._position(arm)]), np.array([reward], np.float64))
+        arms, rewards = np.array([self._position(arm)]), np.array([reward], np.float64)
+        self._admit(arms, rewards)
+        self._run(_observe_all, arms, rewards)
 
     def update_many(self, arms: Integers, rewards: Floats) -> None:
         arms, rewards = np.array(arms, np.int64), np.array(rewards, np.float64)
@@ -81,7 +85,9 @@ class EngineLearner:
             raise ValueError(f"need an arm for each reward, got {arms.shape} and {rewards.shape}")
         self._position(arms.min(initial=0))
         self._position(arms.max(initial=0))
-        self._take(arms, rewards)
+        self._admit(arms, rewards)
+        for part in in_slices(len(arms)):
+            self._run(_observe_all, arms[part], rewards[part])
 
     def scores(self, rng: Generator) -> Floats:
         if self._no_scores:
@@ -89,10 +95,9 @@ class EngineLearner:
         self._run(_score_all, rng, self._every_arm)
         return self._state.ledger.scores.copy()
 
-    def _take(self, arms: Integers, rewards: Floats) -> None:
+    def _admit(self, arms: Integers, rewards: Floats) -> None:
         self._domain.check_rewards(rewards, lambda row: f"a reward of arm {arms[row]}")
         self._expect(len(rewards))
-        self._run(_observe_all, arms, rewards)
 
     def _position(self, arm: Any) -> int:
         if not 0 <= operator.index(arm) < self.n_arms:
@@ -125,8 +130,9 @@ def _open_batch(ledger: Any, available: Any) -> None:
 
 
 @kernel
-def _select(state: Any, rng: Generator, available: Any, picks: Integers) -> None:
-    _open_batch(state.ledger, available)
+def _select(state: Any, rng: Generator, available: Any, new_batch: bool, picks: Integers) -> None:
+    if new_batch:
+        _open_batch(state.ledger, available)
     for position in range(len(picks)):
         picks[position] = pick(state, rng)
 

@@ -48,9 +48,10 @@ def optimistic_distribution(rewards: Any, high: float, delta: float) -> tuple[Fl
     Returns:
         `(values, weights)`: the sorted rewards and then `high`, and the weight of each.
 
-    >>> values, weights = optimistic_distribution([0.2, 0.4, 0.6, 0.8], high=1, delta=0.5)
-    >>> values, weights.round(2)
-    (array([0.2, 0.4, 0.6, 0.8, 1. ]), array([0.  , 0.08, 0.25, 0.25, 0.42]))
+    Examples:
+        >>> values, weights = optimistic_distribution([0.2, 0.4, 0.6, 0.8], high=1, delta=0.5)
+        >>> values, weights.round(2)
+        (array([0.2, 0.4, 0.6, 0.8, 1. ]), array([0.  , 0.08, 0.25, 0.25, 0.42]))
     """
     rewards, high = np.array(floats("rewards", rewards)), number("high", high)
     delta = number("delta", delta, "a probability in (0, 1]", lambda x: 0 < x <= 1)

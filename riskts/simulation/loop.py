@@ -12,12 +12,12 @@ from riskts._native import kernel
 from riskts.arms import Bandit
 from riskts.policies import Policy, start_learner
 from riskts.policies.learner import observe, pick
+from riskts.policies.pace import SECONDS_PER_CALL, Pace
 
 # An arm's rewards are drawn in blocks of these sizes, the last repeating. Some distributions give
 # other draws for other sizes, so the sizes must depend on nothing but the number of the block.
 _BLOCKS = (256, 2048, 8192)
 BYTES_PER_ARM = 8 * _BLOCKS[-1]
-_SECONDS_PER_CALL = 0.05  # a kernel is deaf to Ctrl-C, so it comes up for air this often
 
 
 class Plan(NamedTuple):
@@ -75,20 +75,15 @@ def play_run(
 
     for arm in range(n_arms):
         restock(arm)
-    played, reported, rounds_per_call = 0, 0, 16
-    last_report = time.perf_counter()
+    pace, played, reported, last_report = Pace(), 0, 0, time.perf_counter()
     while played < plan.horizon:
-        began, start = time.perf_counter(), played
-        stop = min(start + rounds_per_call, plan.horizon)
-        played, last_arm = learner._run(_play, rng, game, start, stop)
-        now = time.perf_counter()
-        affordable = (played - start) * _SECONDS_PER_CALL / max(now - began, 1e-6)
-        rounds_per_call = max(1, int(min(affordable, 64 * rounds_per_call)))
+        stop = pace.next_stop(played, plan.horizon)
+        played, last_arm = learner._run(_play, rng, game, played, stop)
         if game.in_stock[last_arm] == 0 and played < plan.horizon:
             restock(last_arm)
-        if now - last_report > _SECONDS_PER_CALL or played == plan.horizon:
+        if time.perf_counter() - last_report > SECONDS_PER_CALL or played == plan.horizon:
             report(played - reported)
-            reported, last_report = played, now
+            reported, last_report = played, time.perf_counter()
     return game.run
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from riskts._checks import Floats
-from riskts.diagnostics.tree import _draw_arm
+from riskts.diagnostics.tree import draw_arm
 
 FALSE_ALARMS = 0.01
 """A check fails at a p-value of this or less."""
@@ -43,7 +43,7 @@ def check_shape(
         return None
     size = min(len(rewards), MOST_COMPARED)
     observed = np.sort(rewards)[((np.arange(size) + 0.5) * len(rewards) / size).astype(int)]
-    _, replicates = _draw_arm(policy, rewards, arm, draws, (draws, size), rng)
+    _, replicates = draw_arm(policy, rewards, arm, draws, (draws, size), rng)
     if np.isnan(replicates).any():
         return None
     samples = np.sort(np.vstack([observed, replicates]), axis=1)

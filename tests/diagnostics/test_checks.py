@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskts as rt
-from riskts.plots.checks import FALSE_ALARMS, check_drift, check_shape
+from riskts.diagnostics.checks import FALSE_ALARMS, check_drift, check_shape
 
 
 def shape_p(model, rewards, rng, draws=200):

@@ -1,0 +1,1 @@
+"""riskts beside its peers, measured in one run."""

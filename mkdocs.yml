@@ -1,0 +1,60 @@
+site_name: riskts
+site_description: Bandits where the average is not what matters
+strict: true
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_", "^__call__$"]
+
+nav:
+  - index.md
+  - tutorial.md
+  - advise.md
+  - How to:
+      - how-to/agent.md
+      - how-to/costs.md
+      - how-to/sweep.md
+      - how-to/cluster.md
+      - how-to/functional.md
+      - how-to/model.md
+      - how-to/policy.md
+  - Topics:
+      - functionals.md
+      - policies.md
+      - simulation.md
+      - plots.md
+      - theory.md
+  - Evidence:
+      - experiments.md
+      - speed.md
+  - Reference:
+      - limits.md
+      - formats.md
+      - reference.md
+      - architecture.md

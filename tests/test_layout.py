@@ -1,0 +1,77 @@
+"""Imports run one way, and no name is public by accident."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+import baselines
+import riskts as rt
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    "_version",
+    "_checks",
+    "_native",
+    "_ledger",
+    "arms",
+    "risks",
+    "models",
+    "policies",
+    "theory",
+    "storage",
+    "simulation",
+    "diagnostics",
+    "agent",
+    "plots",
+    "cli",
+    "__main__",
+]
+
+
+def names_used(path):
+    """Dotted names that a file imports, or reads from `rt`."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "rt":
+            yield f"riskts.{node.attr}"
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_up(layer):
+    files = [*ROOT.glob(f"riskts/{layer}.py"), *ROOT.glob(f"riskts/{layer}/**/*.py")]
+    assert files
+    allowed = LAYERS[: LAYERS.index(layer) + 1] + (rt.__all__ if layer == "cli" else [])
+    for path in files:
+        for package, *rest in (name.split(".") for name in names_used(path)):
+            assert package not in ("baselines", "experiments"), path
+            assert package != "riskts" or not rest or rest[0] in allowed, (path, rest)
+
+
+def test_baselines_use_only_public_names():
+    public = {f"riskts.{name}" for name in rt.__all__}
+    for path in ROOT.glob("baselines/*.py"):
+        assert {name for name in names_used(path) if name.startswith("riskts.")} <= public, path
+
+
+@pytest.mark.parametrize("package", [rt, baselines])
+def test_every_public_name_is_listed_and_documented(package):
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8").split()
+    visible = {name for name in dir(package) if not name.startswith("_")}
+    visible -= {name for name in visible if isinstance(getattr(package, name), ModuleType)}
+    assert visible == set(package.__all__) - {"__version__"}
+    for name in visible:
+        assert f"{package.__name__}.{name}" in reference
+
+
+def test_import_loads_no_plotting_library():
+    code = "import sys, riskts, baselines; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split()
+    assert "numba" in loaded
+    assert not [name for name in loaded if name.startswith(("matplotlib", "arviz"))]
