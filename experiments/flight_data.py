@@ -53,7 +53,7 @@ def carrier_names() -> dict[str, str]:
 
 def airport_name(dest: str) -> str:
     """Such as "Orlando Intl (MCO)". The package has no name for a few airports."""
-    names = _read("airports.csv").set_index("faa")["name"]
+    names = _read("airports.csv").set_index("faa")["name"].str.replace("\\", "")
     return f"{names[dest]} ({dest})" if dest in names else dest
 
 

@@ -33,14 +33,14 @@ AVERAGE, BAD_DAY = "average delay", "bad-day delay"
 THOMPSON, UCB = "Thompson for CVaR", "CVaR-UCB"
 
 
-def policies_for(bandit: rt.Bandit) -> dict[str, Any]:
+def policies_for(bandit: rt.Bandit, delta: float | None = None) -> dict[str, Any]:
     """Every policy is told the range of the delays, and nothing else."""
     low, high = bandit.bounds
     model = rt.NonparametricModel(upper=high)
     return {
         THOMPSON: rt.ThompsonSampling(RISK, model),
         "Thompson for the mean": rt.ThompsonSampling(rt.Mean(), model),
-        UCB: CVaRUCB(ALPHA, bounds=(low, high)),
+        UCB: CVaRUCB(ALPHA, bounds=(low, high), delta=delta),
         "ρ-LCB": RhoLCB(RISK, sigma=(high - low) / 2),
     }
 
@@ -180,10 +180,11 @@ def percent(share: float) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    study = Study.from_command_line("flights", __doc__, argv, add_destination)
+    study = Study.from_command_line("flights", __doc__, argv, add_options)
     dest = study.options.dest
     try:
         bandit = flights_bandit(dest)
+        policies = policies_for(bandit, study.options.delta)
     except ValueError as error:
         study.refuse(str(error))
 
@@ -204,9 +205,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "it thinks it the best, for bad days (CVaR) or on average (the mean). CVaR-UCB and ρ-LCB "
         f"are its usual rivals for bad days. On average over {runs} tries:"
     )
-    result = study.simulate(
-        "result", bandit, policies_for(bandit), RISK, horizon=horizon, runs=runs
-    )
+    result = study.simulate("result", bandit, policies, RISK, horizon=horizon, runs=runs)
     table = policy_table(result, airlines)
     study.table("policies", table)
     study.table("regret", rt.compare(result))
@@ -221,13 +220,18 @@ def main(argv: Sequence[str] | None = None) -> None:
     say(f"The figure, the tables and every run are in {study.out}")
 
 
-def add_destination(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dest",
         type=lambda code: code.strip().upper(),
         default=ORLANDO,
         metavar="CODE",
         help="the airport's three letters, such as LAX (default: %(default)s, Orlando)",
+    )
+    parser.add_argument(
+        "--delta",
+        type=float,
+        help="CVaR-UCB's δ; a larger one explores less (default: its theorem's, 1/horizon²)",
     )
 
 

@@ -102,10 +102,12 @@ def plot_agreement(table: pd.DataFrame, ax: Axes) -> None:
         for arms, row in table.iterrows()
     ]
     allowed = 100 * table["allowed"] / table["published"]
+    difference = 100 * (table["ours"] / table["published"] - 1)
+    widest = max(allowed.max(), difference.abs().max())
     ax.barh(labels, 2 * allowed, left=-allowed, height=0.5, color="0.85", label="agrees")
-    ax.plot(100 * (table["ours"] / table["published"] - 1), labels, "o", label="riskts")
+    ax.plot(difference, labels, "o", label="riskts")
     ax.axvline(0, color="0.3", linewidth=0.8)
-    ax.use_sticky_edges = False
+    ax.set_xlim(-1.1 * widest, 1.1 * widest)
     ax.invert_yaxis()
     ax.set_xlabel("difference from the published regret (%)")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))

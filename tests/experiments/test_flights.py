@@ -25,6 +25,7 @@ def test_names_are_the_everyday_ones():
     names = [carrier_names()[code] for code in ("UA", "DL", "FL", "US", "VX")]
     assert names == ["United", "Delta", "AirTran", "US Airways", "Virgin America"]
     assert airport_name("MCO") == "Orlando Intl (MCO)"
+    assert airport_name("MVY") == "Martha's Vineyard (MVY)"
     assert airport_name("SJU") == "SJU"
 
 
@@ -57,7 +58,8 @@ def test_the_question_has_two_answers(run_quickly):
 
 
 def test_carriers_with_a_handful_of_flights_are_named_and_left_out(run_quickly):
-    output = run_quickly("flights", "--dest", " ord")
+    output = run_quickly("flights", "--dest", " ord", "--delta", "0.5")
+    assert "delta=0.5" in str(output.result("result").attrs)
     assert "SkyWest (1)" in output.words
     assert "ExpressJet (2)" in output.words
     assert set(output.result("result")["arm"].values) == {"9E", "AA", "B6", "MQ", "UA"}
