@@ -134,6 +134,15 @@ class Hook:
         return bound
 
 
+WATCHERS: list[Callable[[Any], object]] = []
+"""Each is shown a user's function as numba is about to fix the values that it reads."""
+
+
+def announce(function: Any) -> None:
+    for watcher in WATCHERS:
+        watcher(function)
+
+
 class _Code(NamedTuple):
     address: int
     owner: Any  # the code lives as long as its dispatcher
@@ -144,6 +153,7 @@ def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in:
     if built_in:
         dispatcher: Any = kernel(method)
     else:
+        announce(method)
         dispatcher = numba.njit(boundscheck=True, _nrt=True, no_cfunc_wrapper=True)(method)
     signature = hook.result(numba.from_dtype(layout), *hook.arguments)
     dispatcher.compile(signature)

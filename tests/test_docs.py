@@ -23,5 +23,5 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", script)
     monkeypatch.chdir(tmp_path)
     for example in PAGES[page]:
-        exec(compile(example, page, "exec"), vars(script))
+        exec(compile(example, f"<{page}>", "exec"), vars(script))
     plt.close("all")

@@ -18,7 +18,7 @@ from numba.core.errors import NumbaWarning
 from numba.extending import overload
 
 from riskts._checks import Floats
-from riskts._native import Hook, inline
+from riskts._native import Hook, announce, inline
 from riskts.risks.base import Risk
 from riskts.risks.compiled import ON_ATOMS, NotANumberError
 
@@ -145,6 +145,7 @@ def _compile(function: Callable[..., Any], hook: Hook, key: int) -> tuple[Callba
     """Return the callback, and the reason if it is an interpreted one."""
     # One that is jitted already is compiled again, with bounds checks.
     plain = getattr(function, "py_func", function)
+    announce(plain)
 
     def on_atoms(_: Any, values: Floats, weights: Floats) -> float:
         return float(compiled(values, weights))
@@ -192,10 +193,7 @@ def _interpret_on_scalar(key: int, x: float) -> float:
 
 def _call_back_on_atoms(key: int, values: Floats, weights: Floats) -> float:
     function, name = _FUNCTIONS[key]
-    values, weights = (
-        values.copy(),
-        weights.copy(),
-    )  # the function may keep them; kernels reuse them
+    values, weights = values.copy(), weights.copy()  # it may keep them, and kernels reuse them
     values.flags.writeable = weights.flags.writeable = False
     return _as_float(function(values, weights), name)
 

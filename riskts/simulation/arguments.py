@@ -134,7 +134,7 @@ def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Any]) ->
 
 
 def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, gap: Floats) -> None:
-    """Warn where different arms tie because ρ reads only an extreme reward that they share."""
+    """Warn where arms tie because ρ reads only an extreme reward that they share."""
     if risk._tail_level is None:
         return
     blind = [
@@ -154,8 +154,8 @@ def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, ga
 
 
 def _fills_tail(bandit: Bandit, alpha: float) -> bool:
-    """Whether the arms differ, yet all have the same lowest (or highest) `alpha` of rewards."""
-    if len({arm.identity() for arm in bandit.arms}) == 1:
+    """Whether the rewards vary, yet one of them fills the lowest (or highest) `alpha` of all."""
+    if len(bandit.arms) == 1 or np.ptp(bandit.bounds) == 0:
         return False
     inside = alpha * np.array([1e-6, 1 - 1e-6])
     return any(

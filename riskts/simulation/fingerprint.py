@@ -29,6 +29,7 @@ import numpy as np
 import pandas as pd
 from numba.core.dispatcher import Dispatcher
 
+from riskts._native import WATCHERS
 from riskts.arms import Arm, as_arm
 from riskts.policies import IndexPolicy
 from riskts.risks.user_code import OfUserFunction
@@ -178,17 +179,32 @@ class _Reader:
         return _as_pickled(value)
 
 
+def _mark(function: Any) -> bytes | None:
+    """What a user's function does, with the values that it reads as they are now."""
+    if isinstance(function, FunctionType) and not is_ours(function.__module__):
+        with suppress(TypeError, RecursionError):  # `fingerprint` reports these
+            return _Reader(package_of(function.__module__), checks=False).digest(function)
+    return None
+
+
+def _note_compiled(function: Any) -> None:
+    if mark := _mark(function):
+        _WHEN_COMPILED.setdefault(function, mark)
+
+
+WATCHERS.append(_note_compiled)
+
+
 def _check_as_compiled(part: IndexPolicy | OfUserFunction, *functions: Any) -> None:
     """Runs played with a global's old value must not be stored as those of its new one."""
-    for function in functions:
-        if isinstance(function, FunctionType) and not is_ours(function.__module__):
-            mark = _Reader(package_of(function.__module__), checks=False).digest(function)
-            changed = _WHEN_COMPILED.setdefault(function, mark) != mark
-            if changed and (isinstance(part, IndexPolicy) or not part._interpreted):
-                raise ValueError(
-                    f"a value that {function.__qualname__} reads has changed since it was "
-                    "compiled, and numba keeps the old one; run its definition again"
-                )
+    for function in (getattr(each, "py_func", each) for each in functions):
+        mark = _mark(function)
+        changed = mark and _WHEN_COMPILED.get(function, mark) != mark
+        if changed and (isinstance(part, IndexPolicy) or not part._interpreted):
+            raise ValueError(
+                f"a value that {function.__qualname__} reads has changed since it was "
+                "compiled, and numba keeps the old one; run its definition again"
+            )
 
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:

@@ -90,7 +90,7 @@ def test_behaviour_decides_the_fingerprint_and_place_does_not(source):
 )
 def test_a_global_that_changed_under_compiled_code_is_refused(source):
     part, constants = define(f"C = np.ones(1)\n{source}\npart = part, C")
-    fingerprint(part)
+    part.start(2, None) if isinstance(part, rt.IndexPolicy) else part([1.0])
     constants[0] = 5
     with pytest.raises(ValueError, match="has changed since it was compiled"):
         fingerprint(part)

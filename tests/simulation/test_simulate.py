@@ -123,7 +123,7 @@ def test_a_tail_that_cannot_tell_the_arms_apart_warns(simulate, blind):
     ("arms", "measure"),
     [
         (coins(0.3, 0.6), rt.CVaR(0.5)),
-        (coins(0.3, 0.3), rt.CVaR(0.05)),
+        (rt.Bandit([rt.Discrete([1])] * 2), rt.CVaR(0.05)),
         (rt.Bandit([rt.Discrete([0.5]), rt.Discrete([0, 1])]), rt.Mean()),
         ([coins(0.3, 0.6), *[coins(0.3, 0.99)] * 10], rt.CVaR(0.05)),
     ],
