@@ -22,8 +22,8 @@ CHANG_AND_TAN = {
     "mean_variance": 0.5 * rt.MeanVariance(2) + rt.UpperCVaR(0.05),
     "distortions": rt.ProportionalHazard(0.7) + rt.Lookback(0.6),
 }
-# Neither set-up has a Lipschitz constant. Shifting the rewards shows that one would have to be at
-# least 1.5, so this choice is generous to ρ-LCB.
+# Neither functional claims a Lipschitz constant. Shifting the rewards shows that one would have to
+# be at least 1.5, so this choice is generous to ρ-LCB.
 LIPSCHITZ = 1.0
 RIVAL = f"ρ-LCB, L = {LIPSCHITZ:g} (outside its theorem)"
 
@@ -106,7 +106,7 @@ def against_rho_lcb(study: Study, name: str, ax: Axes) -> pd.DataFrame:
     result = study.simulate(name, bandit, policies, risk, horizon=horizon, runs=runs)
     constant = rt.lower_bound(bandit, risk)
     rt.plot_regret(result, ax=ax, logx=True, logy=True, lower_bound=constant)
-    ax.set(ylabel="Regret", xlim=(2, horizon))
+    ax.set(ylabel="Regret", xlim=(2, horizon), ylim=(0.3, None))
     ax.set_title(repr(risk).replace(" + ", "\n+ "), fontsize="medium")
 
     late = result["regret"].sel(t=slice(horizon // 10, None))

@@ -63,7 +63,7 @@ def ucb_under_its_bound(study: Study, ax: Axes) -> None:
 def explore_then_commit(study: Study, ax: Axes) -> None:
     horizon, runs = study.size((10_000, 300), quick=(100, 2))
     budgets = np.unique(np.geomspace(1, horizon // len(MEANS), study.size(16, quick=3)).round())
-    names = [f"{pulls:.0f} pulls" for pulls in budgets]
+    names = [f"pulls={pulls:.0f}" for pulls in budgets]
     policies: dict[str, Any] = {
         name: ExploreThenCommit(rt.Mean(), int(pulls))
         for name, pulls in zip(names, budgets, strict=True)
@@ -84,6 +84,7 @@ def explore_then_commit(study: Study, ax: Axes) -> None:
         ax,
         title=f"Explore-then-commit, {horizon:,} rounds",
         xlabel="Pulls of each arm before committing",
+        ylim=(ucb / 5, horizon),
         ylabel="Regret in the mean",
     )
 
@@ -128,13 +129,13 @@ def rho_lcb_under_its_bound(study: Study, ax: Axes) -> None:
     rt.plot_regret(result, ax=ax, logx=True, logy=True)
     ax.plot(rounds, in_turn, color=GREY, linewidth=1, label="Every arm in turn")
     ax.plot(rounds, bounds, color="black", label="Bound, as published")
-    finish(ax, title="ρ-LCB", xlim=(10, horizon))
+    finish(ax, title="ρ-LCB", xlim=(10, horizon), ylim=(1, None), legend_at=(0.02, 0.58))
 
 
-def finish(ax: Axes, **settings: Any) -> None:
+def finish(ax: Axes, legend_at: tuple[float, float] | None = None, **settings: Any) -> None:
     ax.set(xscale="log", yscale="log", **settings)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(loc=legend_at, frameon=False, fontsize="small")
 
 
 if __name__ == "__main__":

@@ -49,8 +49,8 @@ def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float
 
     C = Σ Δ/K_inf(ν, best ρ) over the arms with a gap Δ, where ν′ must rise strictly above the best
     ρ: an arm that cannot do so adds 0. For the mean of Bernoulli arms it is the constant of Lai and
-    Robbins. The bound is asymptotic: good policies stay below C ln t at usual horizons, so compare
-    slopes against ln t, and not levels.
+    Robbins. The bound is asymptotic: good policies often stay below C ln t at usual horizons, so
+    compare slopes against ln t, and not levels.
 
     Args:
         bandit: The arms.
