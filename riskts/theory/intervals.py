@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from riskts._checks import floats
+from riskts.arms.discrete import check_values
 from riskts.models.domain import Domain
 from riskts.policies import optimistic_distribution
 from riskts.risks import Risk, check_risk
@@ -39,7 +42,7 @@ def confidence_interval(
             "declare your own with @riskts.functional(monotone=True)"
         )
     low, high = _checked_bounds(bounds)
-    rewards = floats("rewards", rewards)
+    rewards = check_values("rewards", rewards) if np.size(rewards) else np.empty(0)
     optimistic = optimistic_distribution(rewards, high, delta)
     domain = Domain(f"no reward may be below low={low:.15g}", low=low)
     domain.check_rewards(rewards, lambda row: f"rewards[{row}]")

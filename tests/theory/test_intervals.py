@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,8 +12,9 @@ import riskts as rt
 REWARDS = [0.05 + 0.9 * (7 * i % 40) / 40 for i in range(40)]
 
 
-def test_reference_value():
-    interval = rt.confidence_interval(rt.CVaR(0.25), REWARDS, (0, 1))
+@pytest.mark.parametrize("rewards", [REWARDS, pd.DataFrame({"reward": REWARDS})])
+def test_reference_value(rewards):
+    interval = rt.confidence_interval(rt.CVaR(0.25), rewards, (0, 1))
     assert interval == pytest.approx((0.00797693579, 0.3445112338), rel=1e-9)
 
 
@@ -60,8 +62,9 @@ def test_holds_the_estimate_and_widens_as_delta_falls(rewards, alpha):
     assert np.diff([-2, lower, low, risk(rewards), high, higher, 3]).min() > -1e-12
 
 
-def test_too_few_rewards_give_the_bounds():
-    assert rt.confidence_interval(rt.CVaR(0.1), [0.3], (0, 1)) == pytest.approx((0, 1))
+@pytest.mark.parametrize("rewards", [[], [0.3]])
+def test_too_few_rewards_give_the_bounds(rewards):
+    assert rt.confidence_interval(rt.CVaR(0.1), rewards, (0, 1)) == pytest.approx((0, 1))
 
 
 @pytest.mark.parametrize(
