@@ -14,7 +14,6 @@ import riskts as rt
 from baselines._checks import spreads, whole_number
 
 _ROUNDING = 1e-12
-_TIED = 1e-9
 _TRUE_RHO_ERROR = 1e-5
 _TILTS = (0.05, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # values of θσ at which sub-Gaussianity is checked
 
@@ -25,7 +24,7 @@ def ucb_bound(
     """(2 + 1/T) ΣΔ + 16 ln T · Σ σ²/Δ, for δ = 1/T² and σ-sub-Gaussian arms."""
     _check_problem(bandit, horizon)
     _check_delta(delta, horizon)
-    gaps = _gaps(bandit, rt.Mean())
+    gaps = rt.gaps(bandit, rt.Mean()).to_numpy()
     hardness = _sum_over_gaps(_checked_sigmas(bandit, sigma) ** 2, gaps)
     return float((2 + 1 / horizon) * gaps.sum() + 16 * math.log(horizon) * hardness)
 
@@ -49,7 +48,7 @@ def cvar_ucb_bound(
     if kind not in (None, "gaps", "worst-case"):
         raise ValueError(f"kind must be 'gaps', 'worst-case' or None (the smaller), got {kind!r}")
     _check_within(bandit, bounds)
-    gaps = _gaps(bandit, rt.CVaR(alpha))
+    gaps = rt.gaps(bandit, rt.CVaR(alpha)).to_numpy()
     width, log_term, n_arms = bounds[1] - bounds[0], math.log(math.sqrt(2) * horizon), len(gaps)
     by_kind = {
         "gaps": _sum_over_gaps(4 * (width / alpha) ** 2 * log_term, gaps) + 3 * gaps.sum(),
@@ -74,7 +73,7 @@ def rho_lcb_bound(
     _check_problem(bandit, horizon)
     if scale != 1:
         raise ValueError(f"the bound is proved only for scale=1, got scale={scale}")
-    gaps = _gaps(bandit, risk)
+    gaps = rt.gaps(bandit, risk).to_numpy()
     if risk.lipschitz is None:
         raise ValueError(
             f"the bound is proved only for a functional with a Lipschitz constant, and {risk!r} "
@@ -90,12 +89,6 @@ def rho_lcb_bound(
     width = lipschitz * (32 * math.sqrt(math.e * math.log(horizon)) + 256 * math.sqrt(2))
     hardness = _sum_over_gaps(_checked_sigmas(bandit, sigma) ** 2, gaps)
     return float(5 * len(gaps) * gaps.sum() + 4 * width**2 * hardness)
-
-
-def _gaps(bandit: rt.Bandit, risk: rt.Risk) -> NDArray[np.float64]:
-    rho = np.array([risk(arm) for arm in bandit.arms])
-    gaps = rho.max() - rho
-    return np.where(gaps > _TIED * np.abs(rho).max(), gaps, 0.0)
 
 
 def _sum_over_gaps(numerators: Any, gaps: NDArray[np.float64]) -> float:

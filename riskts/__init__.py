@@ -47,7 +47,7 @@ from riskts.risks import (
 )
 from riskts.simulation import compare, proxy_regret, simulate
 from riskts.storage import load, read_log, save
-from riskts.theory import confidence_interval, kinf, lower_bound
+from riskts.theory import confidence_interval, gaps, kinf, lower_bound
 
 if _typing.TYPE_CHECKING:
     from riskts.plots import (
@@ -104,6 +104,7 @@ __all__ = [
     "compare",
     "confidence_interval",
     "functional",
+    "gaps",
     "kinf",
     "load",
     "lower_bound",

@@ -12,12 +12,8 @@ from riskts._native import inline, kernel
 @inline
 def draw_dirichlet(concentration: Floats, mass: float, rng: Generator, out: Floats) -> None:
     """Fill `out` with Dirichlet weights that sum to `mass`. `out` may be `concentration` itself."""
-    atoms = len(concentration)
-    largest = 0.0
-    for atom in range(atoms):
-        largest = max(largest, concentration[atom])
-    total = 0.0
-    if largest >= 1:
+    atoms, total = len(concentration), 0.0
+    if _any_reaches_one(concentration):
         for atom in range(atoms):
             out[atom] = draw_gamma(concentration[atom], rng)
             total += out[atom]
@@ -34,6 +30,14 @@ def draw_dirichlet(concentration: Floats, mass: float, rng: Generator, out: Floa
     scale = mass / total
     for atom in range(atoms):
         out[atom] *= scale
+
+
+@inline
+def _any_reaches_one(concentration: Floats) -> bool:
+    for atom in range(len(concentration)):  # noqa: SIM110 (numba has no generator expressions)
+        if concentration[atom] >= 1:
+            return True
+    return False
 
 
 @inline

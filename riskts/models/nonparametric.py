@@ -14,7 +14,8 @@ from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho, wi
 from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet
 from riskts.models.domain import Domain
 from riskts.models.lazy_draw import Race, new_race, run_race
-from riskts.models.reward_tree import RewardTree, insert, new_tree, spell_out, sum_between
+from riskts.models.listing import Listing, list_rewards, new_listing
+from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
 from riskts.risks import Risk
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
@@ -60,6 +61,7 @@ class NonparametricModel(BuiltInModel):
             tail_mean=risk._tail_mean or 0.0,
             tree=new_tree(n_arms, first_reward=self.upper),
             race=new_race(risk._window, n_arms, 0),
+            listing=new_listing(n_arms, 0),
         )
 
     def _bytes(self, n_arms: int, rewards: int) -> int:
@@ -72,6 +74,7 @@ class NonparametricPosterior(NamedTuple):
     tail_mean: float  # α if ρ is the mean of the worst α, else 0
     tree: RewardTree  # each arm's rewards, and the atom at `upper`
     race: Race
+    listing: Listing
 
 
 @with_room.register(NonparametricPosterior)
@@ -80,6 +83,7 @@ def _with_room(posterior: NonparametricPosterior, rewards: int) -> Nonparametric
     return posterior._replace(
         tree=with_room(posterior.tree, rewards),
         race=new_race((race.bottom, race.top), len(race.brackets), rewards),
+        listing=new_listing(len(race.brackets), rewards),
     )
 
 
@@ -94,11 +98,12 @@ def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> 
     if posterior.tail_mean:
         tail = posterior.tail_mean * rewards
         return sum_between(tree.nodes, arm, 0.0, tail) / tail
-    atoms = spell_out(tree, arm)
-    tree.weights[atoms - 1] -= 1  # the atom at `upper` is no reward
-    for atom in range(atoms):
-        tree.weights[atom] /= rewards
-    return rho_of_atoms(posterior.risk, tree.values[:atoms], tree.weights[:atoms])
+    values, counts = list_rewards(posterior.listing, tree, arm, 0)
+    weights = posterior.listing.weights[: len(values)]
+    for atom in range(len(values)):
+        weights[atom] = counts[atom] / rewards
+    weights[-1] = (counts[-1] - 1) / rewards  # the atom at `upper` is no reward
+    return rho_of_atoms(posterior.risk, values, weights)
 
 
 @draw_scores.register(NonparametricPosterior)
@@ -115,7 +120,8 @@ def _draw_scores(
         return
     for arm in range(len(drawing)):
         if drawing[arm]:
-            atoms = spell_out(tree, arm)
-            draw_dirichlet(tree.weights[:atoms], 1.0, rng, tree.weights[:atoms])
-            rho = rho_of_atoms(posterior.risk, tree.values[:atoms], tree.weights[:atoms])
+            values, counts = list_rewards(posterior.listing, tree, arm, 0)
+            weights = posterior.listing.weights[: len(values)]
+            draw_dirichlet(counts, 1.0, rng, weights)
+            rho = rho_of_atoms(posterior.risk, values, weights)
             ledger.scores[arm] = max(ledger.scores[arm], rho)

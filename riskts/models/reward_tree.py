@@ -26,15 +26,13 @@ NODE = np.dtype(
     ],
     align=True,
 )
-BYTES_PER_REWARD = 2 * NODE.itemsize + 2 * 8
+BYTES_PER_REWARD = 2 * NODE.itemsize
 
 
 class RewardTree(NamedTuple):
     nodes: Any  # node k is the root of arm k
     used: Any  # one number: the nodes in use
-    path: Any  # scratch: the nodes that a walk has yet to visit
-    values: Floats  # scratch, for `spell_out`
-    weights: Floats
+    latest: Floats  # each arm's last reward
 
 
 def new_tree(n_arms: int, first_reward: float | None = None) -> RewardTree:
@@ -43,18 +41,17 @@ def new_tree(n_arms: int, first_reward: float | None = None) -> RewardTree:
     if first_reward is not None:
         roots["low"] = roots["high"] = roots["total"] = first_reward + 0.0
         roots["count"] = 1
-    path = np.empty(MAX_DEPTH + 1, np.int32)
-    return RewardTree(roots, np.array([len(roots)]), path, np.empty(1), np.empty(1))
+    return RewardTree(roots, np.array([len(roots)]), np.zeros(n_arms))
 
 
 @with_room.register(RewardTree)
 def _with_room(tree: RewardTree, rewards: int) -> RewardTree:
     check_room(rewards)
     # The system lends pages only when they are touched, so room that stays unused costs nothing.
-    used, atoms = tree.used[0], rewards + 1
+    used = tree.used[0]
     nodes = _aligned_nodes(used + 2 * rewards)
     nodes[:used] = tree.nodes[:used]
-    return tree._replace(nodes=nodes, values=np.empty(atoms), weights=np.empty(atoms))
+    return tree._replace(nodes=nodes)
 
 
 def check_room(rewards: int) -> None:
@@ -86,6 +83,7 @@ def _make_leaf(node: Any, reward: float) -> None:
 def insert(tree: RewardTree, arm: int, reward: float) -> None:
     nodes, node = tree.nodes, tree.nodes[arm]
     reward += 0.0  # −0.0 has other bits than 0.0
+    tree.latest[arm] = reward
     if node.count == 0:
         _make_leaf(node, reward)
         return
@@ -108,29 +106,6 @@ def insert(tree: RewardTree, arm: int, reward: float) -> None:
             node.total = node.count * reward
             return
         node = nodes[node.left + int(from_high < from_low)]
-
-
-@helper
-def spell_out(tree: RewardTree, arm: int) -> int:
-    """Write the arm's distinct rewards to `values`, ascending, and their counts to `weights`.
-
-    Returns how many there are.
-    """
-    nodes, path = tree.nodes, tree.path
-    atoms, depth, position = 0, 0, arm
-    while True:
-        node = nodes[position]
-        if node.low < node.high:
-            path[depth] = node.left + 1
-            depth += 1
-            position = node.left
-            continue
-        tree.values[atoms], tree.weights[atoms] = node.low, node.count
-        atoms += 1
-        if depth == 0:
-            return atoms
-        depth -= 1
-        position = path[depth]
 
 
 @helper

@@ -14,6 +14,7 @@ from riskts._ledger import new_ledger
 from riskts._native import numbers_read
 from riskts.models import reward_tree
 from riskts.models.domain import Domain
+from riskts.models.listing import new_listing
 from riskts.policies.index_state import (
     INDEX,
     MILESTONE,
@@ -160,6 +161,7 @@ class IndexPolicy(EnginePolicy):
             table=new_table(ledger, milestones),
             risk=risk._compile(),
             tree=reward_tree.new_tree(n_arms),
+            listing=new_listing(n_arms, 0),
             passed=np.zeros(n_arms, np.int64),
             scored_on=np.zeros(n_arms, np.int64),
         )

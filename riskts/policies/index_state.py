@@ -11,7 +11,8 @@ from riskts._checks import Floats, Integers
 from riskts._ledger import Ledger, current_round, record_reward
 from riskts._native import Hook, inline
 from riskts.models.base import with_room
-from riskts.models.reward_tree import RewardTree, insert, spell_out, sum_between
+from riskts.models.listing import Listing, list_rewards, new_listing
+from riskts.models.reward_tree import RewardTree, insert, sum_between
 from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
@@ -88,6 +89,7 @@ class IndexState(NamedTuple):
     table: Table
     risk: CompiledRisk
     tree: RewardTree
+    listing: Listing
     passed: Integers  # how many milestones each arm has reached
     scored_on: Integers  # how many rewards each arm had when it was last scored
 
@@ -99,7 +101,8 @@ class BadScoreError(ValueError):
 @with_room.register(IndexState)
 def _with_room(state: IndexState, rewards: int) -> IndexState:
     kept = int(min(rewards, state.rule.kept_rewards * len(state.passed)))
-    return state._replace(tree=with_room(state.tree, kept))
+    listing = new_listing(len(state.passed), kept)
+    return state._replace(tree=with_room(state.tree, kept), listing=listing)
 
 
 @observe.register(IndexState)
@@ -172,10 +175,10 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
         if start + tail > stop and shift > 0:
             return (total + (start + tail - stop) * rule.high) / tail
         return total / (stop - start)
-    atoms = spell_out(tree, arm)
-    for atom in range(atoms):
-        tree.weights[atom] /= tally.observed
+    values, counts = list_rewards(state.listing, tree, arm, int(shift > 0))
+    weights, share = state.listing.weights[: len(values)], 1 / tally.observed
+    for atom in range(len(values)):
+        weights[atom] = counts[atom] * share
     if shift > 0:
-        atoms += 1
-        shift_up(tree.values[:atoms], tree.weights[:atoms], shift, rule.high)
-    return rho_of_atoms(state.risk, tree.values[:atoms], tree.weights[:atoms])
+        shift_up(values, weights, shift, rule.high)
+    return rho_of_atoms(state.risk, values, weights)

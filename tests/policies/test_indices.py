@@ -217,3 +217,14 @@ def test_faults_in_a_users_index_are_named():
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@given(batches=st.lists(st.tuples(st.integers(0, 2), REWARDS | st.tuples(st.floats(0, 1)))))
+def test_the_kept_lists_follow_any_mix_of_single_and_bulk_updates(batches):
+    risk, seen = rt.ProportionalHazard(2), [[0.5], [0.5], [0.5]]
+    learner = learner_after(bl.DKWUCB(risk, (0, 1), 0.9), seen)
+    for arm, rewards in batches:
+        learner.update_many([arm] * len(rewards), rewards)
+        seen[arm].extend(rewards)
+        expected = [shifted(risk, x, len(x), 0.9, 1) for x in seen]
+        np.testing.assert_allclose(learner.scores(RNG), expected, rtol=1e-9)

@@ -1,0 +1,91 @@
+"""Each arm's distinct rewards as a plain ascending list, for work that must read them all.
+
+Walking the tree costs several times what a draw does. So a list is kept from round to round, and
+one new reward is slipped into it. A list is made only when it is asked for.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskts._checks import Floats
+from riskts._native import helper, inline
+from riskts.models.reward_tree import MAX_DEPTH, RewardTree
+
+SHELF = np.dtype(
+    [
+        ("start", np.int64),
+        ("room", np.int64),
+        ("size", np.int64),
+        ("rewards", np.int64),  # how many the arm had when it was listed
+    ]
+)
+
+
+class Listing(NamedTuple):
+    shelves: Any  # where each arm's list lies in the next two
+    values: Floats
+    counts: Floats
+    used: Any  # one number: where the next shelf goes
+    weights: Floats  # scratch, long enough for any one list
+    path: Any  # scratch: the nodes that a walk has yet to visit
+
+
+def new_listing(n_arms: int, rewards: int) -> Listing:
+    # A full shelf is left for one at least twice as long, so an arm's shelves sum to under twice
+    # its last. A nonparametric arm holds one atom that is not a reward.
+    pool = 4 * (rewards + n_arms)
+    return Listing(
+        shelves=np.zeros(n_arms, SHELF),
+        values=np.empty(pool),
+        counts=np.empty(pool),
+        used=np.zeros(1, np.int64),
+        weights=np.empty(rewards + 2),
+        path=np.empty(MAX_DEPTH + 1, np.int64),
+    )
+
+
+@helper
+def list_rewards(listing: Listing, tree: RewardTree, arm: int, spare: int) -> tuple[Floats, Floats]:
+    """The arm's distinct rewards and their counts, then `spare` (0 or 1) places to write in."""
+    shelf, rewards = listing.shelves[arm], tree.nodes[arm].count
+    if shelf.room <= rewards:
+        shelf.start, shelf.room, shelf.rewards = listing.used[0], 2 * rewards, -1
+        listing.used[0] += shelf.room
+    values, counts = listing.values[shelf.start :], listing.counts[shelf.start :]
+    if rewards == shelf.rewards + 1:
+        shelf.size = _slip_in(values, counts, shelf.size, tree.latest[arm])
+    elif rewards != shelf.rewards:
+        shelf.size = _walk(values, counts, tree.nodes, arm, listing.path)
+    shelf.rewards = rewards
+    return values[: shelf.size + spare], counts[: shelf.size + spare]
+
+
+@inline
+def _slip_in(values: Floats, counts: Floats, size: int, reward: float) -> int:
+    place = int(np.searchsorted(values[:size], reward))
+    if place < size and values[place] == reward:
+        counts[place] += 1
+        return size
+    for atom in range(size, place, -1):
+        values[atom], counts[atom] = values[atom - 1], counts[atom - 1]
+    values[place], counts[place] = reward, 1.0
+    return size + 1
+
+
+@inline
+def _walk(values: Floats, counts: Floats, nodes: Any, position: int, path: Any) -> int:
+    size, depth = 0, 0
+    while True:
+        node = nodes[position]
+        if node.low < node.high:
+            path[depth] = node.left + 1
+            depth += 1
+            position = node.left
+            continue
+        values[size], counts[size] = node.low, node.count
+        size += 1
+        if depth == 0:
+            return size
+        depth -= 1
+        position = path[depth]
