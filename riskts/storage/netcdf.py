@@ -4,6 +4,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -34,6 +35,7 @@ _CLASSIC_NETCDF_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _COMPRESSION = {"zlib": True, "complevel": 1, "shuffle": True}
 # h5py reports damage as whichever of these matches the place where HDF5 met it.
 _DAMAGE = (OSError, KeyError, RuntimeError, ValueError)
+_FOREIGN = "is a netCDF or HDF5 file that riskts did not write; open it with xarray.open_dataset"
 
 
 def save(result: xr.Dataset, path: PathLike) -> None:
@@ -108,11 +110,12 @@ def read_dataset(path: PathLike, kind: Kind) -> xr.Dataset:
         raise ValueError(f"{path} is truncated or damaged; restore it from a copy") from error
     if refusal is not None:
         raise ValueError(f"{path} {refusal}")
-    del dataset.attrs[KIND_ATTRIBUTE], dataset.attrs[VERSION_ATTRIBUTE]
+    dataset.attrs = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in dataset.attrs.items()
+        if name not in (KIND_ATTRIBUTE, VERSION_ATTRIBUTE)
+    }
     return dataset
-
-
-_FOREIGN = "is a netCDF or HDF5 file that riskts did not write; open it with xarray.open_dataset"
 
 
 def _check_signature(path: Path) -> None:

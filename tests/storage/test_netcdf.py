@@ -2,6 +2,7 @@ import errno
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -41,6 +42,15 @@ def assert_untouched(path):
 
 def test_a_result_comes_back_identical_and_leaves_no_other_file(path):
     assert_untouched(path)
+
+
+def test_a_result_of_format_version_1_opens():
+    result = rt.load(Path(__file__).parents[1] / "data" / "result-v1.nc")
+    assert set(result) == {"regret", "pulls", "rho", "gap", "action", "reward"}
+    assert result.gap.to_series().to_dict() == {"NA": 0.25, "été": 0}
+    assert result.regret.sel(policy="ρ/2", t=20).values.tolist() == [0.5, 1.25, 1.25]
+    assert (result.attrs["seed"], repr(result.attrs["horizon"])) == ("0", "20")
+    assert rt.compare(result).regret.to_dict() == pytest.approx({"ρ/2": 1, "Thompson": 4.75 / 3})
 
 
 def test_saving_leaves_the_result_unchanged(path):
