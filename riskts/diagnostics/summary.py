@@ -124,7 +124,7 @@ def _thin_tails(policy: Any, table: pd.DataFrame) -> Iterator[str]:
     level = policy.risk._tail_level
     if level is None or not isinstance(policy._built_in_model, NonparametricModel):
         return
-    needed = int(np.ceil(round(_FEWEST_IN_TAIL / level, 6)))
+    needed = int(np.ceil(round(min(_FEWEST_IN_TAIL / level, 1e18), 6)))
     thin = table.index[table["n"].between(1, needed - 1)]
     if len(thin):
         yield (
