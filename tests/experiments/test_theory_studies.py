@@ -27,7 +27,7 @@ def test_ucb_bound(run_quickly):
     assert (ucb["UCB, each arm's σ"] < ucb["bound"]).all()
 
     # A budget that fills the horizon plays each arm 25 times, and the gaps sum to 1.5.
-    assert output.table("commit").loc["25 pulls", "regret"] == pytest.approx(25 * 1.5)
+    assert output.table("commit").loc["pulls=25", "regret"] == pytest.approx(25 * 1.5)
 
     regret = output.table("rho_lcb")["regret"]
     assert regret["ρ-LCB as published"] == pytest.approx(regret["Every arm in turn"], rel=0.1)
