@@ -31,7 +31,7 @@ class EpsilonGreedy(rt.IndexPolicy):
 
     def rank(self, table: Any, rng: Generator) -> None:
         arms = table.arms
-        explores = rng.random() < self.epsilon * self.decay ** float(arms[0].t)
+        explores = rng.random() < self.epsilon * self.decay ** arms[0].t
         for arm in range(len(arms)):
             if not explores or arms[arm].observed == 0:
                 table.scores[arm] = arms[arm].rho

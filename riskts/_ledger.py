@@ -9,6 +9,7 @@ from riskts._checks import Floats
 from riskts._native import inline
 
 TIE_TOLERANCE = 1e-12
+_ROUNDING = 1e-15
 
 TALLY = np.dtype(
     [
@@ -42,6 +43,11 @@ def new_ledger(n_arms: int, horizon: int | None) -> Ledger:
     return Ledger(arms, clock, np.zeros(n_arms))
 
 
+def as_records(ledger: Ledger) -> Ledger:
+    """The same ledger for kernels that run interpreted, where only a recarray has attributes."""
+    return ledger._replace(arms=ledger.arms.view(np.recarray), clock=ledger.clock.view(np.recarray))
+
+
 @inline
 def current_round(ledger: Ledger) -> int:
     """t, the round being decided."""
@@ -60,6 +66,13 @@ def record_reward(ledger: Ledger, arm: int, reward: float) -> None:
     deviation = reward - tally.average
     tally.average += deviation / tally.observed
     tally.squares += deviation * (reward - tally.average)
+
+
+@inline
+def mean_reward(tally: Any) -> float:
+    """The mean, with what rounding leaves of rewards that cancel taken as 0, so that it can tie."""
+    spread = np.sqrt(tally.squares / tally.observed)
+    return 0.0 if abs(tally.average) < _ROUNDING * spread < np.inf else tally.average
 
 
 @inline
@@ -85,15 +98,14 @@ def tied(a: Any, b: Any) -> Any:
 def pick_best(ledger: Ledger, rng: Generator) -> int:
     """Pick the available arm with the best score, at random among ties, and mark it pending.
 
-    An infinite score says that an arm is forced, or barred, whatever its rewards. Arms that tie
-    there are taken in turn: fewest pulls first.
+    An arm that scores +∞ is forced. Forced arms are taken in turn: fewest pulls first.
     """
     arms, scores = ledger.arms, ledger.scores
     best = -np.inf
     for arm in range(len(arms)):
         if arms[arm].available:
             best = max(best, scores[arm])
-    threshold, in_turn = least_tied(best), np.isinf(best)
+    threshold, in_turn = least_tied(best), best == np.inf
     chosen, rivals = 0, 0
     for arm in range(len(arms)):
         if arms[arm].available and scores[arm] >= threshold:

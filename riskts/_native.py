@@ -1,4 +1,4 @@
-"""All that riskts asks of numba: cached kernels, dispatch on state, and calls by address.
+"""What riskts asks of numba: cached kernels, dispatch on state, and calls by address.
 
 Kernels work on NamedTuples of arrays that Python owns. They never allocate, so they are compiled
 without reference counting, which would otherwise cost more than a Beta draw.
@@ -28,7 +28,9 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 @functools.cache
 def _kernel_sources() -> bytes:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"_native" in text)).digest()
+    return hashlib.sha256(
+        b"".join(text for text in sources if b"_native" in text or b"numba" in text)
+    ).digest()
 
 
 def kernel(function: Function) -> Function:
@@ -162,11 +164,10 @@ def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in:
 
 
 def numbers_read(method: Callable[..., Any], owner: object) -> dict[str, Any]:
-    """The numeric attributes of `owner` that `method` names. None becomes NaN."""
+    """The numeric attributes of `owner` that `method` names."""
     codes, names = [method.__code__], set[str]()
     for code in codes:
         names.update(code.co_names)
         codes.extend(filter(inspect.iscode, code.co_consts))
     found = {name: getattr(owner, name) for name in sorted(names) if hasattr(owner, name)}
-    found = {name: np.nan if value is None else value for name, value in found.items()}
     return {name: x for name, x in found.items() if np.asarray(x).dtype.kind in "biuf"}

@@ -16,6 +16,7 @@ LAYERS = [
     "_version",
     "_checks",
     "_native",
+    "_streams",
     "_ledger",
     "arms",
     "risks",

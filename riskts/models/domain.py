@@ -12,6 +12,7 @@ from riskts._native import inline, kernel
 from riskts.arms import Arm
 
 _ROUNDING = 1e-12
+_WIDEST_SPAN = 1e3  # so that a far end excuses nothing at the other
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,23 @@ class Domain:
 
     def check_arm(self, label: Any, arm: Arm) -> None:
         low, high = arm.bounds
-        slack = _slack(self.low, self.high, low, high)
-        if low < self.low - slack or high > self.high + slack:
+        lowest, highest = self._widened(high - low)
+        if low < lowest or high > highest:
             raise ValueError(
                 f"arm {label!r} pays from {low:.15g} to {high:.15g}, but {self.rule}. "
                 "riskts.Clipped bounds an arm"
             )
 
     def _first_stray(self, rewards: Floats) -> int:
-        slack = _slack(self.low, self.high)
-        return _first_outside(rewards, self.low - slack, self.high + slack)
+        return _first_outside(rewards, *self._widened(self.high - self.low))
+
+    def _widened(self, span: float) -> tuple[float, float]:
+        """The ends, with room for what rounding does to them in a range of this span."""
+        span = min(span, _WIDEST_SPAN)
+        return (
+            self.low - _ROUNDING * max(abs(self.low), span),
+            self.high + _ROUNDING * max(abs(self.high), span),
+        )
 
 
 class FiniteDomain(Domain):
@@ -59,10 +67,6 @@ class FiniteDomain(Domain):
 
     def _first_stray(self, rewards: Floats) -> int:
         return _first_off_atoms(rewards, self.atoms, self._slack)
-
-
-def _slack(*ends: float) -> float:
-    return _ROUNDING * max([abs(end) for end in ends if math.isfinite(end)], default=0.0)
 
 
 @inline

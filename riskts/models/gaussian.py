@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, positive, settle
-from riskts._ledger import Ledger, current_round, new_ledger, record_reward
+from riskts._ledger import Ledger, current_round, mean_reward, new_ledger, record_reward
 from riskts._native import inline, kernel
+from riskts._streams import Loan, borrow, lend
 from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho
 from riskts.risks import Risk, normal_grid
 from riskts.risks.compiled import CompiledRisk, rho_of_normal
@@ -49,7 +50,7 @@ class GaussianModel(BuiltInModel):
             )
         means, sds = np.empty(draws), np.empty(draws)
         rewards = np.array(rewards, dtype=np.float64)
-        _draw_normals(new_ledger(1, None), rewards, self.sigma or np.nan, rng, means, sds)
+        _draw_normals(new_ledger(1, None), rewards, self.sigma or np.nan, lend(rng), means, sds)
         return means, sds
 
     def _sample(
@@ -79,8 +80,9 @@ def _draw_normal(tally: Any, sigma: float, rng: Generator) -> tuple[float, float
 
 @kernel
 def _draw_normals(
-    ledger: Ledger, rewards: Floats, sigma: float, rng: Generator, means: Floats, sds: Floats
+    ledger: Ledger, rewards: Floats, sigma: float, loan: Loan, means: Floats, sds: Floats
 ) -> None:
+    rng = borrow(loan)
     for row in range(len(rewards)):
         record_reward(ledger, 0, rewards[row])
     for draw in range(len(means)):
@@ -97,16 +99,18 @@ def _fitted_rho(posterior: GaussianPosterior, ledger: Ledger, arm: int) -> float
     tally, sigma = ledger.arms[arm], posterior.sigma
     if math.isnan(sigma):
         sigma = math.sqrt(tally.squares / tally.observed)
-    return rho_of_normal(posterior.risk, tally.average, sigma)
+    return rho_of_normal(posterior.risk, mean_reward(tally), sigma)
 
 
 @draw_scores.register(GaussianPosterior)
 def _draw_scores(
     posterior: GaussianPosterior, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
 ) -> None:
+    any_proper = False
     for arm in range(len(drawing)):
         tally = ledger.arms[arm]
         proper = tally.observed >= posterior.least_rewards
+        any_proper |= proper and tally.available
         if tally.pulls < posterior.least_rewards or (
             proper
             and math.isnan(posterior.sigma)
@@ -117,3 +121,5 @@ def _draw_scores(
         elif proper and drawing[arm]:
             mean, sd = _draw_normal(tally, posterior.sigma, rng)
             ledger.scores[arm] = max(ledger.scores[arm], rho_of_normal(posterior.risk, mean, sd))
+    if not any_proper:
+        ledger.scores[:] = np.inf  # nothing can be drawn, so the arms go on in turn

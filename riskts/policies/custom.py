@@ -64,8 +64,11 @@ class CustomLearner:
             )
         return int(arm)
 
-    def _expect(self, rewards: int, batch_size: int = 1) -> None:
-        self._rounds_left, self._batch_size = rewards, batch_size
+    def _prepare(self, horizon: int, batch_size: int) -> None:
+        self._rounds_left, self._batch_size = horizon, batch_size
+
+    def _lend(self, rng: Generator) -> Generator:
+        return rng
 
     def _run(self, function: Any, *arguments: Any) -> Any:
         return function.py_func(self, *arguments)

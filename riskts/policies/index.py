@@ -34,7 +34,7 @@ class IndexPolicy(EnginePolicy):
 
     A subclass writes `index`, or `rank` if it needs all arms at once. numba compiles that method,
     with bounds checks. In it, `self` holds only the numeric attributes and properties that the
-    method names, with NaN for None.
+    method names. For a `delta` that may be None, read `arm.delta`.
 
     The base reads three attributes, where a subclass has them:
 
@@ -46,7 +46,7 @@ class IndexPolicy(EnginePolicy):
         optimistic: If true, `arm.rho` scores `optimistic_distribution(rewards, high, delta)`
             and not the empirical distribution. This needs `bounds` and a monotone `risk`.
         reads_t: Set it to false if `index` never reads `arm.t`. An index is then computed again
-            only when its arm, or `arm.delta`, has changed.
+            only when its arm, or `arm.delta`, has changed. A new `index` does not inherit it.
         needs_horizon: If true, starting without a horizon is an error.
         per_arm: The attributes that may hold one number for each arm. `index` sees its arm's.
 
@@ -71,13 +71,18 @@ class IndexPolicy(EnginePolicy):
     needs_horizon: ClassVar[bool] = False
     per_arm: ClassVar[tuple[str, ...]] = ()
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "index" in vars(cls) and "reads_t" not in vars(cls):
+            cls.reads_t = True
+
     def index(self, arm: Any) -> float:
         """Return the index of an arm that has at least one reward.
 
         Args:
             arm: A record with these fields.
 
-                - `n`: its pulls, those pending in this batch included
+                - `n`: its pulls, those pending in this batch included; a float, like `t`
                 - `observed`, `mean`, `variance`: the count and moments of its rewards
                 - `rho`: ρ of its empirical or optimistic distribution
                 - `t`, `horizon` (infinite if there is none), `n_arms`, `delta`
@@ -88,8 +93,8 @@ class IndexPolicy(EnginePolicy):
     def rank(self, table: Any, rng: Generator) -> None:
         """Score all arms at once, in place of `index`.
 
-        The available arm with the best score is played, at random among ties. Arms that tie at
-        an infinite score are taken in turn. `rank` is called once every available arm has been
+        The available arm with the best score is played, at random among ties. Arms that score
+        +∞ are taken in turn. `rank` is called once every available arm has been
         picked; one whose rewards are all pending has an infinite `rho`.
 
         Args:
@@ -166,7 +171,7 @@ class IndexPolicy(EnginePolicy):
             scored_on=np.zeros(n_arms, np.int64),
         )
         no_scores = f"{name} has no index, so it has no scores" if ranks else None
-        return EngineLearner(state, self._domain, self._naming_errors, no_scores=no_scores)
+        return EngineLearner(self, horizon, state, no_scores=no_scores)
 
     def _milestones(self, n_arms: int, horizon: int | None) -> Integers:
         counts = [count("a milestone", each) for each in self.milestones(n_arms, horizon)]
@@ -209,11 +214,12 @@ class IndexPolicy(EnginePolicy):
                     varying[name] = floats(name, settings.pop(name))
         try:
             return hook.bind(method, settings, built_in=False, varying=varying)
-        except NumbaError as error:
+        except (NumbaError, KeyError) as error:  # the second is a field that a record lacks
             raise TypeError(
-                f"numba cannot compile {method.__qualname__} (its reason is above). The method may "
-                "use math, NumPy, functions under numba.njit, and numeric attributes of self; "
-                "for more, write a plain policy with start, select and update"
+                f"numba cannot compile {method.__qualname__}: {str(error)[:300]}\nThe method may "
+                "use math, NumPy, functions under numba.njit, and those attributes of self that "
+                f"are numbers (here {[*settings, *varying]}). Put anything else in a property that "
+                "returns a number, or write a plain policy with start, select and update"
             ) from error
 
     @contextmanager

@@ -8,8 +8,9 @@ from numba import types
 from numpy.random import Generator
 
 from riskts._checks import Floats, Integers
-from riskts._ledger import Ledger, current_round, record_reward
+from riskts._ledger import Ledger, current_round, mean_reward, record_reward
 from riskts._native import Hook, inline
+from riskts._streams import GENERATOR
 from riskts.models.base import with_room
 from riskts.models.listing import Listing, list_rewards, new_listing
 from riskts.models.reward_tree import RewardTree, insert, sum_between
@@ -17,15 +18,16 @@ from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
-# What the hooks read. `IndexPolicy` documents the fields, which are public.
+# What the hooks read. `IndexPolicy` documents the fields, which are public. `n` and `t` are floats,
+# so that a power of them neither overflows nor truncates.
 ARM = np.dtype(
     [
-        ("n", np.int64),
+        ("n", np.float64),
         ("observed", np.int64),
         ("mean", np.float64),
         ("variance", np.float64),
         ("rho", np.float64),
-        ("t", np.int64),
+        ("t", np.float64),
         ("horizon", np.float64),
         ("n_arms", np.int64),
         ("delta", np.float64),
@@ -66,7 +68,7 @@ _TABLE = types.NamedTuple(
     Table,
 )
 INDEX = Hook(types.float64, numba.from_dtype(ARM))
-RANK = Hook(types.none, _TABLE, types.NumPyRandomGeneratorType("NumPyRandomGeneratorType"))
+RANK = Hook(types.none, _TABLE, GENERATOR)
 _call_index, _call_rank = INDEX.call, RANK.call
 
 
@@ -135,7 +137,7 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
             continue
         state.scored_on[position] = _NEVER  # until the hooks have returned, for they may raise
         if rewarded:
-            arm.mean, arm.variance = tally.average, tally.squares / tally.observed
+            arm.mean, arm.variance = mean_reward(tally), tally.squares / tally.observed
         if rule.reads_rho and (changed if optimistic else rewarded):
             arm.rho = _rho(state, position, dkw_radius(arm.n, delta) if optimistic else 0.0)
         if not rule.ranks and (changed or rule.reads_t):
@@ -165,7 +167,7 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
     """ρ of the arm's empirical distribution, after its lowest `shift` of mass moves up."""
     tree, rule, tally = state.tree, state.rule, state.ledger.arms[arm]
     if rule.kept_rewards == 0:
-        return tally.average
+        return mean_reward(tally)
     if rule.tail_mean:
         start, tail = shift * tally.observed, rule.tail_mean * tally.observed
         stop = min(start + tail, tally.observed)

@@ -4,18 +4,17 @@ A state is a NamedTuple of arrays that has a `ledger` and is registered with `sc
 """
 
 import operator
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, count
-from riskts._ledger import pick_best
-from riskts._native import generic, inline, kernel
+from riskts._ledger import as_records, pick_best
+from riskts._native import BOUND, generic, inline, kernel
+from riskts._streams import Loan, borrow, lend
 from riskts.models.base import with_room
-from riskts.models.domain import Domain
 from riskts.policies.pace import in_slices
 
 
@@ -43,23 +42,29 @@ class EngineLearner:
 
     def __init__(
         self,
+        policy: Any,
+        horizon: int | None,
         state: Any,
-        domain: Domain,
-        naming_errors: Callable[[], AbstractContextManager[None]],
         *,
         compiled: bool = True,
         no_scores: str | None = None,
     ) -> None:
         """`no_scores` is the reason why `scores` is an error, if it is."""
         self.n_arms = len(state.ledger.scores)
-        self._state, self._domain, self._naming_errors = state, domain, naming_errors
+        self._policy, self._horizon, self._state = policy, horizon, state
+        self._domain = policy._domain
         self._compiled, self._no_scores = compiled, no_scores
         self._rewards = self._room = 0
         self._one_pick = np.empty(1, np.int64)
         self._every_arm = np.ones(self.n_arms, np.bool_)
 
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        fresh = self._policy._start(self.n_arms, self._horizon)
+        self._state = _with_code_of(fresh._state, self._state)
+
     def select(self, rng: Generator) -> int:
-        self._run(_select, rng, self._every_arm, True, self._one_pick)
+        self._run(_select, self._lend(rng), self._every_arm, True, self._one_pick)
         return self._one_pick.item()
 
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
@@ -71,7 +76,7 @@ class EngineLearner:
             available[[self._position(arm) for arm in among]] = True
         picks = np.empty(count("n", n, 0), np.int64)
         for part in in_slices(len(picks)):
-            self._run(_select, rng, available, part.start == 0, picks[part])
+            self._run(_select, self._lend(rng), available, part.start == 0, picks[part])
         return picks.tolist()
 
     def update(self, arm: int, reward: float) -> None:
@@ -92,7 +97,7 @@ class EngineLearner:
     def scores(self, rng: Generator) -> Floats:
         if self._no_scores:
             raise TypeError(self._no_scores)
-        self._run(_score_all, rng, self._every_arm)
+        self._run(_score_all, self._lend(rng), self._every_arm)
         return self._state.ledger.scores.copy()
 
     def _admit(self, arms: Integers, rewards: Floats) -> None:
@@ -104,7 +109,16 @@ class EngineLearner:
             raise ValueError(f"arm must be a position from 0 to {self.n_arms - 1}, got {arm}")
         return int(arm)
 
-    def _expect(self, rewards: int, batch_size: int = 1) -> None:
+    def _prepare(self, horizon: int, batch_size: int) -> None:
+        """Get ready for a simulated run, whatever a user's `start` has done with this learner."""
+        if self._state.ledger.clock["pulls"][0]:
+            _open_batch(as_records(self._state.ledger), self._every_arm)
+        self._expect(horizon)
+
+    def _lend(self, rng: Generator) -> Any:
+        return lend(rng) if self._compiled else rng
+
+    def _expect(self, rewards: int) -> None:
         """Make room for so many more rewards."""
         if self._rewards + rewards > self._room:
             room = max(self._rewards + rewards, 2 * self._room)
@@ -116,8 +130,15 @@ class EngineLearner:
         try:
             return (function if self._compiled else function.py_func)(self._state, *arguments)
         except Exception:
-            with self._naming_errors():  # entered only now, since that takes a microsecond
+            with self._policy._naming_errors():  # only now, since entering takes a microsecond
                 raise
+
+
+def _with_code_of(fresh: Any, state: Any) -> Any:
+    """`state`, whose addresses of compiled code may be another process's, with those of `fresh`."""
+    if isinstance(state, tuple):
+        return type(state)(*map(_with_code_of, fresh, state))
+    return fresh if isinstance(state, np.ndarray) and state.dtype == BOUND else state
 
 
 @inline
@@ -130,17 +151,17 @@ def _open_batch(ledger: Any, available: Any) -> None:
 
 
 @kernel
-def _select(state: Any, rng: Generator, available: Any, new_batch: bool, picks: Integers) -> None:
+def _select(state: Any, loan: Loan, available: Any, new_batch: bool, picks: Integers) -> None:
     if new_batch:
         _open_batch(state.ledger, available)
     for position in range(len(picks)):
-        picks[position] = pick(state, rng)
+        picks[position] = pick(state, borrow(loan))
 
 
 @kernel
-def _score_all(state: Any, rng: Generator, available: Any) -> None:
+def _score_all(state: Any, loan: Loan, available: Any) -> None:
     _open_batch(state.ledger, available)
-    score(state, rng, False)
+    score(state, borrow(loan), False)
 
 
 @kernel

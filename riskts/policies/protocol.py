@@ -1,6 +1,7 @@
 """What a policy is, and what the simulator and the agent ask of any policy."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from numpy.random import Generator
@@ -53,6 +54,10 @@ class EnginePolicy:
 
     @property
     def _interpreted(self) -> bool:
+        raise NotImplementedError
+
+    def _naming_errors(self) -> AbstractContextManager[None]:
+        """Put names on the errors that kernels raise without one."""
         raise NotImplementedError
 
     def _bytes(self, n_arms: int, horizon: int) -> int:

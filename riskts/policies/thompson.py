@@ -1,5 +1,6 @@
 """Thompson sampling for any functional, and its optimistic variant."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, settle
-from riskts._ledger import Ledger, current_round, new_ledger, record_reward
+from riskts._ledger import Ledger, as_records, current_round, new_ledger, record_reward
 from riskts.models.base import BuiltInModel, Model, absorb, draw_scores, fitted_rho, with_room
 from riskts.models.custom import CustomPosterior
 from riskts.models.domain import Domain
@@ -47,6 +48,9 @@ class PosteriorPolicy(EnginePolicy):
     def _interpreted(self) -> bool:
         return self._built_in_model is None or self.risk._interpreted
 
+    def _naming_errors(self) -> AbstractContextManager[None]:
+        return self.risk._naming_errors()
+
     def _bytes(self, n_arms: int, horizon: int) -> int:
         model = self._built_in_model
         return (
@@ -61,9 +65,7 @@ class PosteriorPolicy(EnginePolicy):
             posterior = model._posterior(self.risk, n_arms)
         else:
             posterior = CustomPosterior(self.model, self.risk, n_arms)
-            # Interpreted, a record's fields are attributes only in a recarray.
-            arms, clock = ledger.arms.view(np.recarray), ledger.clock.view(np.recarray)
-            ledger = ledger._replace(arms=arms, clock=clock)
+            ledger = as_records(ledger)
         state = ThompsonState(
             ledger=ledger,
             posterior=posterior,
@@ -73,7 +75,7 @@ class PosteriorPolicy(EnginePolicy):
             fitted=np.full(n_arms, -np.inf),
             fitted_on=np.zeros(n_arms, np.int64),
         )
-        return EngineLearner(state, self._domain, self.risk._naming_errors, compiled=bool(model))
+        return EngineLearner(self, horizon, state, compiled=bool(model))
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class OptimisticThompson(PosteriorPolicy):
 
     It plays untried arms first, and then scores an arm by max(ρ(F̂), ρ(draw)). It tends to have
     less regret than `ThompsonSampling`, but has no proof, and its picks do not follow P(best).
+    Under the nonparametric model, ρ(F̂) costs O(n) a reward unless ρ is the mean or CVaR.
 
     Args:
         risk: The functional ρ to maximise.

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from riskts._checks import Floats, Integers
 from riskts._native import kernel
+from riskts._streams import Loan, borrow
 from riskts.arms import Bandit
-from riskts.policies import Policy, start_learner
-from riskts.policies.learner import observe, pick
+from riskts.policies import Policy, check_bandit, start_learner
+from riskts.policies.learner import EngineLearner, observe, pick
 from riskts.policies.pace import SECONDS_PER_CALL, Pace
 
 # An arm's rewards are drawn in blocks of these sizes, the last repeating. Some distributions give
@@ -64,7 +64,9 @@ def play_run(
         for stream in range(n_arms + 1)
     )
     learner = start_learner(policy, n_arms, plan.horizon)
-    learner._expect(plan.horizon, plan.batch_size)
+    if isinstance(learner, EngineLearner) and learner._policy is not policy:
+        check_bandit(learner._policy, bandit)  # a user's policy handed over a built-in learner
+    learner._prepare(plan.horizon, plan.batch_size)
     game, blocks_drawn = _new_game(n_arms, plan), [0] * n_arms
 
     def restock(arm: int) -> None:
@@ -78,7 +80,7 @@ def play_run(
     pace, played, reported, last_report = Pace(), 0, 0, time.perf_counter()
     while played < plan.horizon:
         stop = pace.next_stop(played, plan.horizon)
-        played, last_arm = learner._run(_play, rng, game, played, stop)
+        played, last_arm = learner._run(_play, learner._lend(rng), game, played, stop)
         if game.in_stock[last_arm] == 0 and played < plan.horizon:
             restock(last_arm)
         if time.perf_counter() - last_report > SECONDS_PER_CALL or played == plan.horizon:
@@ -105,12 +107,12 @@ def _new_game(n_arms: int, plan: Plan) -> Game:
 
 
 @kernel
-def _play(state: Any, rng: Generator, game: Game, start: int, stop: int) -> tuple[int, int]:
+def _play(state: Any, loan: Loan, game: Game, start: int, stop: int) -> tuple[int, int]:
     """Play from round `start` until `stop`, or until an arm is out of stock.
 
     Returns the rounds played in all, and the last arm.
     """
-    batch_size, run = len(game.batch_arms), game.run
+    rng, batch_size, run = borrow(loan), len(game.batch_arms), game.run
     waiting, checkpoint = start % batch_size, np.searchsorted(game.checkpoints, start + 1)
     arm = 0
     for step in range(start, stop):

@@ -1,6 +1,8 @@
 """What every policy must do."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -152,9 +154,42 @@ def test_a_support_off_by_rounding_is_accepted():
         (THOMPSON[0], rt.Discrete([0, 0.5]), "arm 'x' is 0.5.*BetaModel"),
         (THOMPSON[1], stats.beta(2, 2), "arm 'x' pays infinitely many"),
         (THOMPSON[2], stats.norm(), "arm 'x' pays from -inf to inf.*upper=1"),
+        (THOMPSON[2], rt.Discrete([-1e13, 5]), "arm 'x' pays from .* to 5.*upper=1"),
+        (bl.CVaRUCB(0.5, (-1e13, 1)), rt.Discrete([5]), "arm 'x' pays from 5 to 5.*bounds"),
         (bl.CVaRUCB(0.5, (0, 1)), stats.uniform(-1, 2), "arm 'x' pays from -1 to 1.*bounds"),
     ],
 )
 def test_a_bandit_that_the_policy_cannot_hold_is_refused(policy, arm, message):
     with pytest.raises(ValueError, match=message):
         simulate(rt.Bandit({"x": arm}), policy, 10)
+
+
+def test_a_pickled_learner_plays_on_in_another_process():
+    learners = [policy.start(2, 100) for policy in (THOMPSON[0], THOMPSON[2], BASELINES[2])]
+    for learner in learners:
+        learner.update_many([0, 1, 0, 1], [1, 1, 0, 0])
+    play = "[each.select_batch(np.random.default_rng(0), 30) for each in learners]"
+    code = (
+        f"import pickle, sys, numpy as np; learners = pickle.load(sys.stdin.buffer); print({play})"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(learners))
+    assert eval(printed) == eval(play)
+
+
+@every_policy
+def test_a_learner_keeps_no_hold_on_the_generator(policy):
+    learner, rng = policy.start(2, 100), np.random.default_rng(0)
+    learner.update_many([0, 1] * 3, [0, 0, 1, 1, 0, 1])
+    before = sys.getrefcount(rng)
+    learner.select(rng)
+    if hasattr(policy, "model"):
+        policy.model.sample([0, 1, 1], 1, rng)
+    assert sys.getrefcount(rng) == before
+
+
+@pytest.mark.parametrize("kind", [np.random.PCG64, np.random.MT19937, np.random.Philox])
+def test_kernels_draw_from_the_generator_as_numpy_does(kind):
+    ours, numpys = (np.random.Generator(kind(0)) for _ in range(2))
+    _, weights = rt.DirichletModel([0, 1, 2], [1, 2, 3]).sample([], 5, ours)
+    np.testing.assert_allclose(weights, numpys.dirichlet([1, 2, 3], 5))
+    assert ours.random() == numpys.random()

@@ -136,3 +136,28 @@ def test_a_functional_that_returns_nan_is_named_from_inside_a_kernel(policy):
     learner.update_many([0, 1], [0, 1])
     with pytest.raises(ValueError, match=r"broken.*NaN"):
         learner.select(np.random.default_rng(0))
+
+
+class WarmStarted:
+    def __init__(self, model):
+        self.model = model
+
+    def start(self, n_arms, horizon):
+        learner = rt.ThompsonSampling(rt.Mean(), self.model).start(n_arms, horizon)
+        learner.update_many([0] * 50 + [2] * 50, [0] * 100)
+        learner.select_batch(np.random.default_rng(0), 3, among=[0])
+        return learner
+
+
+def test_a_policy_may_hand_over_a_built_in_learner_that_it_has_used():
+    assert (trace(WarmStarted(rt.NonparametricModel(1))).action == 1).all()
+    with pytest.raises(ValueError, match="BetaModel takes only"):
+        trace(WarmStarted(rt.BetaModel()))
+
+
+def test_arms_that_score_minus_infinity_tie_at_random():
+    hopeless = rt.functional(lambda values, weights: -np.inf)
+    learner = rt.ThompsonSampling(hopeless, rt.BetaModel()).start(2, None)
+    learner.update_many([0] * 1000, [1] * 1000)
+    picks = learner.select_batch(np.random.default_rng(0), 900)
+    assert sum(picks) == pytest.approx(450, abs=4 * 15)

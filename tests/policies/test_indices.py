@@ -228,3 +228,30 @@ def test_the_kept_lists_follow_any_mix_of_single_and_bulk_updates(batches):
         seen[arm].extend(rewards)
         expected = [shifted(risk, x, len(x), 0.9, 1) for x in seen]
         np.testing.assert_allclose(learner.scores(RNG), expected, rtol=1e-9)
+
+
+def test_a_new_index_on_an_old_policy_keeps_up_with_t_in_floats():
+    class Anytime(bl.UCB):
+        def index(self, arm):
+            return math.log(arm.t**8) * arm.n**-1
+
+    learner = learner_after(Anytime(1), [[0, 0], [0]])
+    learner.scores(RNG)
+    learner.update_many([1] * 996, [0] * 996)
+    assert learner.scores(RNG)[0] == pytest.approx(4 * math.log(1000))
+
+
+def test_an_attribute_that_is_no_number_is_refused_by_name():
+    class ReadsNone(bl.UCB):
+        def index(self, arm):
+            return min(1.0, self.delta)
+
+    with pytest.raises(TypeError, match=r"ReadsNone.index: .*delta"):
+        ReadsNone(1).start(2, None)
+
+
+def test_rewards_that_cancel_tie_at_zero():
+    histories = [[1, 1, 1, -1, -1, 1, -1, -1, -1, 1], [1, -1] * 5]
+    learner = learner_after(bl.EpsilonGreedy(rt.Mean(), 0), histories)
+    picks = learner.select_batch(np.random.default_rng(0), 900)
+    assert sum(picks) == pytest.approx(450, abs=4 * 15)
