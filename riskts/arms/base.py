@@ -57,7 +57,11 @@ class Arm(ABC):
         blocks = np.minimum(np.arccos(1 - 2 * levels) / np.pi * size, size - 1).astype(np.intp)
         masses, moments = _sums(blocks, weights), _sums(blocks, weights * values)
         held = masses > 0
-        means = np.clip(moments[held] / masses[held], values[0], values[-1])
+        # Rounding must not move a mean off its block: a lone atom stays exactly where it was.
+        lowest, highest = np.full(len(masses), np.inf), np.full(len(masses), -np.inf)
+        np.minimum.at(lowest, blocks, values)
+        np.maximum.at(highest, blocks, values)
+        means = np.clip(moments[held] / masses[held], lowest[held], highest[held])
         return merged(means, masses[held])
 
     @abstractmethod

@@ -172,7 +172,7 @@ def test_faults_in_a_users_index_are_named():
     class Faulty(rt.IndexPolicy):
         def index(self, arm):
             if arm.n == 2:
-                return np.zeros(1)[arm.n]
+                return np.zeros(1)[int(arm.n)]
             return math.nan
 
     class Uncompilable(rt.IndexPolicy):
