@@ -33,9 +33,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     rows = [row for measure in study.progress(targets.all(), "targets") for row in measure()]
     study.table("targets", _tabulate(rows), "Targets (µs are CPU time a round, unless stated)")
 
-    once = Targets(targets.shrink, repeats=1)
-    by_horizon = scaling.tabulate(scaling.by_horizon(once), "horizon")
-    by_arms = scaling.tabulate(scaling.by_arms(once), "arms")
+    by_horizon = scaling.tabulate(scaling.by_horizon(targets), "horizon")
+    by_arms = scaling.tabulate(scaling.by_arms(targets), "arms")
     study.table("by_horizon", by_horizon, "µs a round, by horizon (5 arms)")
     study.table("by_arms", by_arms, "µs a round, by number of arms (T = 10,000)")
     with study.figure("benchmark", columns=2, panel=(4.6, 4.8)) as (left, right):

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import matplotlib
 import numpy as np
 from scipy import special
 
@@ -61,7 +62,11 @@ def textbook_nonparametric(rounds: int) -> Job:
 
 def smpybandits_beta(rounds: int) -> Job:
     special.btdtri = special.betaincinv  # it imports a name that SciPy has dropped
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+    with (  # its import prints, warns and restyles every figure
+        contextlib.redirect_stdout(io.StringIO()),
+        warnings.catch_warnings(action="ignore"),
+        matplotlib.rc_context(),
+    ):
         from SMPyBandits.Policies import Thompson
     rewards = drawn_ahead(COINS, rounds)
 
