@@ -7,6 +7,7 @@ without reference counting, which would otherwise cost more than a Beta draw.
 import functools
 import hashlib
 import inspect
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -143,6 +144,15 @@ WATCHERS: list[Callable[[Any], object]] = []
 def announce(function: Any) -> None:
     for watcher in WATCHERS:
         watcher(function)
+
+
+def cause_of(error: Exception) -> str:
+    """The lines of numba's long message that say why it cannot compile a function."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    lines = [line.strip() for line in text.splitlines()]
+    telling = [line for line in lines if line and not line.startswith("Failed in")]
+    shown = telling[:2] if telling and telling[0].endswith(":") else telling[:1]
+    return " ".join(shown)[:300] or type(error).__name__
 
 
 class _Code(NamedTuple):

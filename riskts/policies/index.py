@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from riskts._checks import Integers, count, floats, number
 from riskts._ledger import new_ledger
-from riskts._native import numbers_read
+from riskts._native import cause_of, numbers_read
 from riskts.models import reward_tree
 from riskts.models.domain import Domain
 from riskts.models.listing import new_listing
@@ -216,7 +216,7 @@ class IndexPolicy(EnginePolicy):
             return hook.bind(method, settings, built_in=False, varying=varying)
         except (NumbaError, KeyError) as error:  # the second is a field that a record lacks
             raise TypeError(
-                f"numba cannot compile {method.__qualname__}: {str(error)[:300]}\nThe method may "
+                f"numba cannot compile {method.__qualname__}: {cause_of(error)}\nThe method may "
                 "use math, NumPy, functions under numba.njit, and those attributes of self that "
                 f"are numbers (here {[*settings, *varying]}). Put anything else in a property that "
                 "returns a number, or write a plain policy with start, select and update"

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import inspect
 import math
-import re
 import threading
 import warnings
 from collections.abc import Callable
@@ -18,7 +17,7 @@ from numba.core.errors import NumbaWarning
 from numba.extending import overload
 
 from riskts._checks import Floats
-from riskts._native import Hook, announce, inline
+from riskts._native import Hook, announce, cause_of, inline
 from riskts.risks.base import Risk
 from riskts.risks.compiled import ON_ATOMS, NotANumberError
 
@@ -168,14 +167,9 @@ def _compile(function: Callable[..., Any], hook: Hook, key: int) -> tuple[Callba
 
 
 def _reason(error: Exception, function: Callable[..., Any]) -> str:
-    """The lines of numba's long message that name the cause."""
     if not inspect.isfunction(function):
         return f"it is a {type(function).__name__}, not a plain function"
-    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    lines = [line.strip() for line in text.splitlines()]
-    telling = [line for line in lines if line and not line.startswith("Failed in")]
-    shown = telling[:2] if telling and telling[0].endswith(":") else telling[:1]
-    return " ".join(shown)[:300] or type(error).__name__
+    return cause_of(error)
 
 
 def _interpret_on_atoms(self: Any, values: Floats, weights: Floats) -> float:
