@@ -10,11 +10,11 @@ from typing import TypeAlias
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def check_path(path: PathLike) -> Path:
+def check_path(path: PathLike, name: str = "path") -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a string or a Path, got {type(path).__name__}")
+        raise TypeError(f"{name} must be a string or a Path, got {type(path).__name__}")
     if not os.fspath(path):
-        raise ValueError("path must name a file, got ''")
+        raise ValueError(f"{name} must not be empty, got ''")
     # Path.expanduser would raise on a name such as "~draft.csv".
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
@@ -22,7 +22,7 @@ def check_path(path: PathLike) -> Path:
 def replace_file(path: Path, content: bytes | memoryview) -> None:
     """Write `content` beside `path`, then move it into place in one step."""
     try:
-        _write_and_rename(path.resolve(), content)
+        _write_and_rename(Path(os.path.realpath(path)), content)
     except OSError as error:
         raise OSError(
             error.errno, f"could not write {path}: {error.strerror}; nothing was changed"
@@ -31,6 +31,8 @@ def replace_file(path: Path, content: bytes | memoryview) -> None:
 
 def _write_and_rename(target: Path, content: bytes | memoryview) -> None:
     # A rename would replace a device or a read-only file, which a plain write would not.
+    if target.is_symlink():  # still, after every link was followed
+        raise OSError(errno.ELOOP, "it is a link that leads back to itself")
     if target.exists() and not target.is_file():
         raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
     if target.exists() and not os.access(target, os.W_OK):

@@ -1,5 +1,6 @@
 """Datasets in netCDF files that say what they hold, and in which version of its format."""
 
+import io
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -7,6 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.backends import H5NetCDFStore
+from xarray.backends.locks import HDF5_LOCK
 
 from riskts.storage.files import PathLike, check_path, replace_file
 
@@ -87,14 +90,22 @@ def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind) -> None:
         for name, variable in stamped.variables.items()
         if variable.dtype.kind in "biuf" and variable.size > 1
     }
-    # Built in memory, because HDF5 does not recover from a write that fails on disk.
     try:
-        content = stamped.to_netcdf(engine="h5netcdf", encoding=encoding)
+        content = _encode(stamped, encoding)
     except (TypeError, ValueError, NotImplementedError, CompatibilityError) as error:
         raise ValueError(
             f"could not write {path}: netCDF holds only numbers and text ({error})"
         ) from error
     replace_file(path, content)
+
+
+def _encode(dataset: xr.Dataset, encoding: dict[Any, Any]) -> memoryview:
+    """Built in memory, because HDF5 does not recover from a write that fails on disk."""
+    buffer = io.BytesIO()
+    # While a Dask Client is open, `to_netcdf` asks its cluster for a lock on the buffer, and fails.
+    with H5NetCDFStore.open(buffer, mode="w", lock=HDF5_LOCK) as store:
+        dataset.compute().dump_to_store(store, encoding=encoding)
+    return buffer.getbuffer()
 
 
 def read_dataset(path: PathLike, kind: Kind) -> xr.Dataset:

@@ -242,5 +242,5 @@ def test_wrong_arguments(path):
         rt.save(str(path), make_result())
     with pytest.raises(TypeError, match="path must be a string or a Path, got int"):
         rt.load(3)
-    with pytest.raises(ValueError, match="path must name a file"):
+    with pytest.raises(ValueError, match="path must not be empty"):
         rt.save(make_result(), "")
