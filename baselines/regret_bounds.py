@@ -22,7 +22,7 @@ def ucb_bound(
     bandit: rt.Bandit, horizon: int, *, sigma: float | tuple[float, ...], delta: float | None
 ) -> float:
     """(2 + 1/T) ΣΔ + 16 ln T · Σ σ²/Δ, for δ = 1/T² and σ-sub-Gaussian arms."""
-    _check_problem(bandit, horizon)
+    horizon = _check_problem(bandit, horizon)
     _check_delta(delta, horizon)
     gaps = rt.gaps(bandit, rt.Mean()).to_numpy()
     hardness = _sum_over_gaps(_checked_sigmas(bandit, sigma) ** 2, gaps)
@@ -43,7 +43,7 @@ def cvar_ucb_bound(
     `kind="gaps"` is Σ 4W² ln(√2 T)/(α²Δ) + 3ΣΔ, `kind="worst-case"` is
     (4W/α)√(TK ln(√2 T)) + 3KW, and None is the smaller of the two.
     """
-    _check_problem(bandit, horizon)
+    horizon = _check_problem(bandit, horizon)
     _check_delta(delta, horizon)
     if kind not in (None, "gaps", "worst-case"):
         raise ValueError(f"kind must be 'gaps', 'worst-case' or None (the smaller), got {kind!r}")
@@ -70,7 +70,7 @@ def rho_lcb_bound(
 
     It needs a scale of 1, σ-sub-Gaussian arms, and a ρ that is L-Lipschitz.
     """
-    _check_problem(bandit, horizon)
+    horizon = _check_problem(bandit, horizon)
     if scale != 1:
         raise ValueError(f"the bound is proved only for scale=1, got scale={scale}")
     gaps = rt.gaps(bandit, risk).to_numpy()
@@ -95,10 +95,10 @@ def _sum_over_gaps(numerators: Any, gaps: NDArray[np.float64]) -> float:
     return float(np.sum(numerators / np.where(gaps > 0, gaps, np.inf)))
 
 
-def _check_problem(bandit: Any, horizon: Any) -> None:
+def _check_problem(bandit: Any, horizon: Any) -> int:
     if not isinstance(bandit, rt.Bandit):
         raise TypeError(f"bandit must be a riskts.Bandit, got {bandit!r}")
-    whole_number("horizon", horizon)
+    return whole_number("horizon", horizon)
 
 
 def _check_delta(delta: float | None, horizon: int) -> None:

@@ -39,9 +39,19 @@ def proxy_regret(result: xr.Dataset, bandit: Bandit | Sequence[Bandit], risk: Ri
         raise TypeError(f"result must be a Dataset from simulate, got {type(result).__name__}")
     pulls = result["pulls"]
     if "instance" not in pulls.dims:
-        shortfall = _shortfall(pulls, bandit, risk)
+        shortfall = _shortfall(result, bandit, risk)
     elif isinstance(bandit, Sequence) and len(bandit) == pulls.sizes["instance"]:
-        parts = [_shortfall(pulls.isel(instance=i), one, risk) for i, one in enumerate(bandit)]
+        instances = pulls.get_index("instance")
+        if (
+            instances.dtype.kind == "i"
+            and instances.is_unique
+            and not instances.is_monotonic_increasing
+        ):
+            raise ValueError(
+                "result's instances are out of order, so it is not clear which bandit each played; "
+                "pass result.sortby('instance'), and the bandits in that order"
+            )
+        parts = [_shortfall(result.isel(instance=i), one, risk) for i, one in enumerate(bandit)]
         shortfall = xr.concat(parts, "instance").transpose(*pulls.dims, missing_dims="ignore")
     else:
         given = f"a list of {len(bandit)}" if isinstance(bandit, Sequence) else "one"
@@ -53,14 +63,15 @@ def proxy_regret(result: xr.Dataset, bandit: Bandit | Sequence[Bandit], risk: Ri
     return shortfall.rename("proxy_regret")
 
 
-def _shortfall(pulls: xr.DataArray, bandit: object, risk: Risk) -> xr.DataArray:
+def _shortfall(result: xr.Dataset, bandit: object, risk: Risk) -> xr.DataArray:
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be the Bandit that was played, got {bandit!r}")
-    played = np.atleast_1d(pulls["arm"]).tolist()
+    played = np.atleast_1d(result["arm"]).tolist()
     if set(played) != set(bandit.labels):
         raise ValueError(f"bandit must have the result's arms {played}, got {list(bandit.labels)}")
-    true_gaps(bandit, risk)  # raises where a ρ is infinite, which atoms would hide
-    pulls = pulls.sel(arm=list(bandit.labels)).transpose(..., "arm")
+    result = result.sel(arm=list(bandit.labels))
+    _check_same_arms(result, bandit, risk)
+    pulls = result["pulls"].transpose(..., "arm")
     counts = pulls.to_numpy().reshape(-1, len(played))
     present = np.isfinite(counts).all(axis=1)  # results joined by xr.concat may have holes
     distinct, row = np.unique(counts[present], axis=0, return_inverse=True)
@@ -72,6 +83,18 @@ def _shortfall(pulls: xr.DataArray, bandit: object, risk: Risk) -> xr.DataArray:
     shortfall = np.full(len(counts), np.nan)
     shortfall[present] = best - rhos[row]
     return pulls.isel(arm=0, drop=True).copy(data=shortfall.reshape(pulls.shape[:-1]))
+
+
+def _check_same_arms(result: xr.Dataset, bandit: Bandit, risk: Risk) -> None:
+    """A result in the same risk records the arms' ρ. Lambdas cannot be told apart by name."""
+    rho, _ = true_gaps(bandit, risk)  # raises where a ρ is infinite, which atoms would hide
+    if "rho" in result and result.attrs.get("risk") == repr(risk) and "<lambda>" not in repr(risk):
+        recorded = result["rho"].transpose(..., "arm").to_numpy()
+        if (abs(recorded - rho) > 1e-5 * abs(rho).max()).any():
+            raise ValueError(
+                f"bandit must be the one that was played, whose arms have {risk!r} of "
+                f"{recorded}, got one with {rho}"
+            )
 
 
 class _Pool(NamedTuple):

@@ -41,7 +41,8 @@ def kinf(arm: Any, risk: Risk, threshold: float, upper: float | None = None) -> 
     """
     arm, risk, threshold = as_arm(arm), check_risk(risk), number("threshold", threshold)
     upper = _checked_upper(upper, {"the arm": arm})
-    return _kinf(arm, risk, risk(arm), threshold, upper, margin=-_ROUNDING)
+    rho = risk(arm)
+    return _kinf(arm, risk, rho, threshold - _ROUNDING * max(abs(threshold), abs(rho)), upper)
 
 
 def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float:
@@ -73,14 +74,16 @@ def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float
     constant = 0.0
     for arm, rho, gap in zip(bandit.arms, rhos, gaps, strict=True):
         if gap > 0:
-            divergence = _kinf(arm, risk, rho, rhos.max(), upper, margin=_STRICTLY)
+            # Strictly above the best: by more than rounding, yet by little of the gap.
+            size = max(abs(rhos.max()), abs(rho))
+            margin = np.clip(1e-8 * gap, _ROUNDING * size, _STRICTLY * size)
+            divergence = _kinf(arm, risk, rho, rhos.max() + margin, upper)
             constant += gap / divergence if divergence > 0 else math.inf
     return float(constant)
 
 
-def _kinf(arm: Arm, risk: Risk, rho: float, threshold: float, upper: float, margin: float) -> float:
-    """K_inf of an arm whose true ρ is `rho`, with the threshold moved by a relative `margin`."""
-    threshold += margin * max(abs(threshold), abs(rho))
+def _kinf(arm: Arm, risk: Risk, rho: float, threshold: float, upper: float) -> float:
+    """K_inf of an arm whose true ρ is `rho`."""
     if rho >= threshold:
         return 0.0
     values, weights = _atoms(arm, upper)

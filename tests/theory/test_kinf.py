@@ -214,6 +214,12 @@ def test_lower_bound_is_that_of_lai_and_robbins(means):
     assert rt.lower_bound(bandit, rt.Mean()) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("offset", "error"), [(1e6, 1e-6), (1e9, 1e-3)])
+def test_lower_bound_ignores_an_offset_as_far_as_floats_allow(offset, error):
+    bandit = rt.Bandit([stats.bernoulli(mean, loc=offset) for mean in (0.8, 0.9)])
+    assert rt.lower_bound(bandit, rt.Mean()) == pytest.approx(0.1 / kl(0.8, 0.9), rel=error)
+
+
 def test_lower_bound_takes_the_top_of_the_whole_bandit():
     bandit = rt.Bandit([rt.Discrete([0]), rt.Discrete([0, 2])])
     assert rt.lower_bound(bandit, rt.Mean()) == pytest.approx(1 / math.log(2))

@@ -67,6 +67,16 @@ def test_swept_dims_and_their_holes_are_kept():
     np.testing.assert_allclose(proxy, [[0.35, np.nan], [np.nan, 0.175]])
 
 
+def test_bandits_in_the_wrong_order_are_refused():
+    bandits = [rt.Bandit([stats.bernoulli(0.1), stats.bernoulli(p)]) for p in (0.5, 0.9)]
+    policies = {"p": rt.ThompsonSampling(rt.Mean(), rt.BetaModel())}
+    result = rt.simulate(bandits, policies, rt.Mean(), horizon=10, runs=1, rng=0)
+    with pytest.raises(ValueError, match="the one that was played"):
+        rt.proxy_regret(result, bandits[::-1], rt.Mean())
+    with pytest.raises(ValueError, match="out of order"):
+        rt.proxy_regret(result.sel(instance=[1, 0]), bandits, rt.CVaR(0.5))
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match=r"the result's arms \[0, 1, 2\]"):
         rt.proxy_regret(played((1, 1, 1)), COINS, rt.Mean())

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -86,6 +87,11 @@ def test_accepts_what_the_theorem_covers():
     assert UCB(12**-0.5).regret_bound(rt.Bandit([stats.uniform(), stats.uniform(1)]), 10) > 0
     truncated = stats.truncnorm(-0.3 / 0.07, 0.7 / 0.07, loc=0.3, scale=0.07)
     assert CVaRUCB(0.5, (0, 1)).regret_bound(rt.Bandit([truncated, stats.uniform()]), 10) > 0
+
+
+def test_a_numpy_horizon_does_not_overflow():
+    policy, bandit = CVaRUCB(0.5, (0, 1)), rt.Bandit([stats.beta(2, 3), stats.beta(3, 2)])
+    assert policy.regret_bound(bandit, np.int32(2e9)) == policy.regret_bound(bandit, 2 * 10**9)
 
 
 def test_bad_input():
