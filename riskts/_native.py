@@ -137,15 +137,6 @@ class Hook:
         return bound
 
 
-WATCHERS: list[Callable[[Any], object]] = []
-"""Each is shown a user's function as numba is about to fix the values that it reads."""
-
-
-def announce(function: Any) -> None:
-    for watcher in WATCHERS:
-        watcher(function)
-
-
 def cause_of(error: Exception) -> str:
     """The lines of numba's long message that say why it cannot compile a function."""
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
@@ -165,7 +156,6 @@ def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in:
     if built_in:
         dispatcher: Any = kernel(method)
     else:
-        announce(method)
         dispatcher = numba.njit(boundscheck=True, _nrt=True, no_cfunc_wrapper=True)(method)
     signature = hook.result(numba.from_dtype(layout), *hook.arguments)
     dispatcher.compile(signature)

@@ -61,8 +61,11 @@ class ScipyArm(MeshedArm):
         # The name says too little of a user's own class or a histogram, so measure it.
         values, weights = self._grids(())(1, -math.inf, math.inf)
         held = weights > 1e-12
-        figures = np.char.mod("%.9e", [values[held], weights[held]])
-        return f"{self!r} {hashlib.sha256(' '.join(figures.flat).encode()).hexdigest()}"
+        measures = [values[held], weights[held]]
+        if self._source.own_sampler:
+            measures.append(self.sample(256, np.random.default_rng(0)))
+        figures = np.char.mod("%.9e", np.concatenate(measures))
+        return f"{self!r} {hashlib.sha256(' '.join(figures).encode()).hexdigest()}"
 
     def _density(self, x: Floats) -> Floats:
         return self._source.density(x)

@@ -1,6 +1,5 @@
 """One set of names for SciPy's two families of distributions."""
 
-import copyreg
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from riskts._checks import Floats
+from riskts.arms.scipy_pickling import mend_pickling
 
 
 def scipy_api(distribution: Any) -> "Frozen | RandomVariable":
@@ -47,6 +47,7 @@ class Frozen:
         shapes, loc, scale = family._parse_args(*frozen.args, **frozen.kwds)
         self.discrete = isinstance(family, stats.rv_discrete)
         self.stock = type(getattr(stats, family.name, None)) is type(family)
+        self.own_sampler = not family._rvs.__module__.startswith("scipy.")
         self.may_have_gaps = isinstance(family, stats.rv_histogram)
         self.density_only = type(family)._cdf is stats.rv_continuous._cdf
         self._shapes = tuple(np.asarray(shape).tolist() for shape in shapes)
@@ -116,13 +117,11 @@ class RandomVariable:
     """One of the newer distributions, such as `stats.Normal()` or `stats.Mixture(...)`."""
 
     shift = 0.0
-    quick_quantiles = density_only = False
+    quick_quantiles = density_only = own_sampler = False
 
     def __init__(self, variable: Any) -> None:
         from scipy import stats
 
-        # Left to itself, any stats.Normal is unpickled as the standard normal.
-        copyreg.pickle(stats.Normal, _reduce_plainly)
         self._variable = variable
         with np.printoptions(legacy="1.25", floatmode="unique"):
             self.description = " ".join(repr(variable).split())
@@ -144,6 +143,7 @@ class RandomVariable:
             self._inverse_by_logs = not abs(self.cdf(variable.icdf(0.5)) - 0.5) < 1e-10
 
     def __reduce__(self) -> tuple[Any, ...]:
+        mend_pickling()
         return RandomVariable, (self._variable,)
 
     def listed_atoms(self) -> None:
@@ -183,10 +183,6 @@ class RandomVariable:
         levels = np.asarray(levels, np.float64)
         with np.errstate(all="ignore"):
             return of_log(np.log(levels)) if self._inverse_by_logs else plain(levels)
-
-
-def _reduce_plainly(variable: Any) -> Any:
-    return object.__new__, (type(variable),), vars(variable)
 
 
 def _checked_support(distribution: Any, description: str, finite: bool) -> tuple[float, float]:

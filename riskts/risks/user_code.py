@@ -17,7 +17,7 @@ from numba.core.errors import NumbaWarning
 from numba.extending import overload
 
 from riskts._checks import Floats
-from riskts._native import Hook, announce, cause_of, inline
+from riskts._native import Hook, cause_of, inline
 from riskts.risks.base import Risk
 from riskts.risks.compiled import ON_ATOMS, NotANumberError
 
@@ -144,7 +144,6 @@ def _compile(function: Callable[..., Any], hook: Hook, key: int) -> tuple[Callba
     """Return the callback, and the reason if it is an interpreted one."""
     # One that is jitted already is compiled again, with bounds checks.
     plain = getattr(function, "py_func", function)
-    announce(plain)
 
     def on_atoms(_: Any, values: Floats, weights: Floats) -> float:
         return float(compiled(values, weights))

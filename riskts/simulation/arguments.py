@@ -83,8 +83,11 @@ def count_checkpoints(checkpoints: Any, horizon: int) -> int:
     """At most how many rounds `place_checkpoints` will give, without building them."""
     if isinstance(checkpoints, Real):
         return min(count("checkpoints", checkpoints), horizon)
-    if not hasattr(checkpoints, "__len__") or isinstance(checkpoints, str):
+    is_list = hasattr(checkpoints, "__len__") and getattr(checkpoints, "ndim", 1) > 0
+    if not is_list or isinstance(checkpoints, str):
         raise TypeError(f"checkpoints must be a count or a list of rounds, got {checkpoints!r}")
+    if isinstance(checkpoints, range) and checkpoints[horizon:]:
+        raise ValueError(f"checkpoints must be rounds from 1 to {horizon}, got {checkpoints}")
     return min(len(checkpoints) + 1, horizon)
 
 

@@ -27,13 +27,19 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
-from riskts._native import WATCHERS
 from riskts.arms import Arm, as_arm
-from riskts.policies import IndexPolicy
-from riskts.risks.user_code import OfUserFunction
-from riskts.simulation.origins import instructions, is_ours, named_by, package_of, release_of
+from riskts.arms.scipy_pickling import mend_pickling
+from riskts.simulation.origins import (
+    instructions,
+    is_ours,
+    is_users_export,
+    named_by,
+    package_of,
+    release_of,
+)
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range)
 _WITHOUT_SETTINGS = (type(threading.Lock()), type(threading.RLock()), MemberDescriptorType)
@@ -47,12 +53,33 @@ def fingerprint(part: Any) -> str:
     """Equal for parts that behave alike, in any process and wherever their files are.
 
     Built-in parts are known by their arguments. Users' parts are known by their code, their
-    attributes and all that those lead to. Raises TypeError if that cannot be read.
+    attributes and all that those lead to. Raises TypeError if that cannot be read, and
+    ValueError if compiled code no longer does what its source says.
     """
+    return _read(part).digest(part).hex()
+
+
+def fingerprints_of_imports(part: Any) -> dict[str, str]:
+    """By name, those of all that `part` takes from the user's modules. Raises as `fingerprint`."""
+    imports: dict[str, Any] = {}
+    for value in _read(part).met():
+        if isinstance(value, FunctionType):
+            imports |= {
+                name: x for name, x in named_by(value) if "." in name or isinstance(x, ModuleType)
+            }
+        if isinstance(value, FunctionType | type) and is_users_export(value):
+            imports[f"{value.__module__}.{value.__name__}"] = value
+    return {name: fingerprint(value) for name, value in imports.items()}
+
+
+def _read(part: Any) -> "_Reader":
+    mend_pickling()
+    reader = _Reader(package_of(type(part).__module__))
     try:
-        return _Reader(package_of(type(part).__module__)).digest(part).hex()
+        reader.digest(part)
     except RecursionError:
         raise TypeError("it holds values nested too deeply to read") from None
+    return reader
 
 
 class _Reader:
@@ -70,8 +97,13 @@ class _Reader:
             self._depth += 1
             pieces = b"".join(map(self.digest, self._describe(value)))
             self._depth -= 1
+            if self._checks and isinstance(value, FunctionType):
+                _check_as_compiled(value)
             self._seen[id(value)] = value, hashlib.sha256(pieces).digest()
         return self._seen[id(value)][1]
+
+    def met(self) -> list[Any]:
+        return [value for value, _ in self._seen.values()]
 
     def _describe(self, value: Any) -> list[Any]:
         """The kind of `value`, then the values that make it what it is."""
@@ -134,12 +166,14 @@ class _Reader:
 
     def _callable(self, value: Any) -> list[Any] | None:
         if isinstance(value, FunctionType):
+            if isinstance(registry := getattr(value, "registry", None), MappingProxyType):
+                return ["singledispatch", registry]
             named = dict(named_by(value))
             attributes = {name: x for name, x in vars(value).items() if not _is_dunder(name)}
             defaults = value.__defaults__, value.__kwdefaults__
             return ["function", value.__code__, defaults, named, attributes]
         if isinstance(value, type):
-            return ["class", value.__name__, value.__bases__, *sorted(_members(value))]
+            return ["class", value.__name__, type(value), value.__bases__, *sorted(_members(value))]
         if isinstance(value, MethodType):
             return ["method", value.__func__, value.__self__]
         if isinstance(value, property):
@@ -148,6 +182,8 @@ class _Reader:
             return ["cached_property", value.func]
         if isinstance(value, Dispatcher):
             return ["compiled", value.py_func]
+        if isinstance(value, functools.partial):
+            return ["partial", value.func, value.args, value.keywords]
         is_wrapper = callable(value) or isinstance(value, classmethod)
         if is_wrapper and release_of(package_of(type(value).__module__)) == "":
             if is_ours(type(value).__module__) or not hasattr(value, "__wrapped__"):
@@ -157,14 +193,10 @@ class _Reader:
 
     def _instance(self, value: Any) -> list[Any]:
         kind = type(value)
-        if self._checks and isinstance(value, IndexPolicy):
-            _check_as_compiled(value, kind.index, kind.rank)
-        elif self._checks and isinstance(value, OfUserFunction):
-            _check_as_compiled(value, getattr(value, value._field))
         if is_ours(kind.__module__) and dataclasses.is_dataclass(value):
             return ["built-in", kind, *_arguments(value)]
         if isinstance(value, Enum):
-            return [kind.__name__, value.name, value.value]
+            return [kind, value.name, value.value]
         if isinstance(value, _WITHOUT_SETTINGS) or any(value is x for x in _GLOBAL_GENERATORS):
             return [kind.__name__]
         if isinstance(value, io.IOBase) and (value.closed or not value.readable()):
@@ -179,32 +211,36 @@ class _Reader:
         return _as_pickled(value)
 
 
-def _mark(function: Any) -> bytes | None:
-    """What a user's function does, with the values that it reads as they are now."""
-    if isinstance(function, FunctionType) and not is_ours(function.__module__):
-        with suppress(TypeError, RecursionError):  # `fingerprint` reports these
-            return _Reader(package_of(function.__module__), checks=False).digest(function)
-    return None
+def _mark(function: FunctionType) -> bytes:
+    """What a function does, with the values that it reads as they are now."""
+    return _Reader(package_of(function.__module__), checks=False).digest(function)
 
 
-def _note_compiled(function: Any) -> None:
-    if mark := _mark(function):
-        _WHEN_COMPILED.setdefault(function, mark)
+class _CompilerWatch(event.Listener):
+    """Notes what a user's function reads at the moment when numba fixes those values."""
+
+    def on_start(self, _: event.Event) -> None:
+        pass
+
+    def on_end(self, compiled: event.Event) -> None:
+        dispatcher = compiled.data["dispatcher"]
+        with suppress(Exception):  # the function may have nothing to do with riskts
+            function = dispatcher.py_func
+            # No overloads means that it failed. The event's own `is_failed` is the wrong way round.
+            if dispatcher.overloads and release_of(package_of(function.__module__)) != "":
+                _WHEN_COMPILED.setdefault(function, _mark(function))
 
 
-WATCHERS.append(_note_compiled)
+event.register("numba:compile", _CompilerWatch())
 
 
-def _check_as_compiled(part: IndexPolicy | OfUserFunction, *functions: Any) -> None:
-    """Runs played with a global's old value must not be stored as those of its new one."""
-    for function in (getattr(each, "py_func", each) for each in functions):
-        mark = _mark(function)
-        changed = mark and _WHEN_COMPILED.get(function, mark) != mark
-        if changed and (isinstance(part, IndexPolicy) or not part._interpreted):
-            raise ValueError(
-                f"a value that {function.__qualname__} reads has changed since it was "
-                "compiled, and numba keeps the old one; run its definition again"
-            )
+def _check_as_compiled(function: FunctionType) -> None:
+    """Runs played with a global's old value must not pass for those of its new one."""
+    if function in _WHEN_COMPILED and _WHEN_COMPILED[function] != _mark(function):
+        raise ValueError(
+            f"a value that {function.__qualname__} reads has changed since it was compiled, and "
+            "numba keeps the old one; run its definition again, and those that use it"
+        )
 
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:

@@ -45,6 +45,13 @@ def release_of(package: str) -> str | None:
     return "" if is_standard else None
 
 
+def is_users_export(value: FunctionType | type) -> bool:
+    """Whether `value` stands at the top of a module of the user's, which a worker would import."""
+    module = value.__module__
+    exported = getattr(sys.modules.get(module), value.__name__, None) is value
+    return exported and module != "__main__" and release_of(package_of(module)) is None
+
+
 @functools.cache
 def _hash_sources(root: Path) -> str:
     digest = hashlib.sha256()
@@ -61,7 +68,11 @@ def instructions(code: CodeType) -> list[Any]:
         code.co_varnames,
         code.co_exceptiontable,
         *(
-            (step.opname, step.argval)
+            # Python 3.11 leaves `argval` empty for the names of keyword arguments.
+            (
+                step.opname,
+                code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else step.argval,
+            )
             for step, following in zip(steps, [*steps[1:], steps[-1]], strict=True)
             if (following.opname, following.argval) != ("STORE_NAME", "__firstlineno__")
         ),

@@ -2,19 +2,24 @@
 
 import functools
 import math
+import pickle
 import threading
 import time
+import traceback
 import uuid
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import nullcontext
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import Any, NamedTuple
 
 import cloudpickle
 
+from riskts.arms.scipy_pickling import mend_pickling
 from riskts.policies import is_interpreted
 from riskts.simulation.arguments import Study
 from riskts.simulation.executors import Workers
+from riskts.simulation.fingerprint import fingerprints_of_imports
 from riskts.simulation.loop import Plan, Run, play_run
 from riskts.simulation.outcomes import Job, Outcomes
 from riskts.simulation.progress import Report
@@ -29,8 +34,21 @@ _RUNNING_HERE: dict[str, Study] = {}
 _INTERPRETER = threading.RLock()
 
 
+class _Played(NamedTuple):
+    run: Run
+    seconds: float
+    imports: dict[str, str]  # the fingerprints of the policy's imports on the worker
+
+
 def play_remotely(
-    study: Study, seed: int, outcomes: Outcomes, report: Report, workers: Workers, at_once: int
+    study: Study,
+    seed: int,
+    outcomes: Outcomes,
+    report: Report,
+    workers: Workers,
+    at_once: int,
+    *,
+    stored: bool,
 ) -> None:
     """Play every run that `outcomes` lacks, with at most `at_once` tasks submitted at a time."""
     key = uuid.uuid4().hex
@@ -38,7 +56,7 @@ def play_remotely(
     interpreted = [is_interpreted(policy) for policy in study.policies]
     waiting = outcomes.missing()
     run_seconds = [math.inf] * len(study.policies)
-    tasks: dict[Future[list[tuple[Run, float]]], list[Job]] = {}
+    tasks: dict[Future[list[_Played]], list[Job]] = {}
     n_workers, counted = workers.count(), time.monotonic()
 
     with workers.stop_signal() as stop:
@@ -57,9 +75,10 @@ def play_remotely(
                     return
                 rounds = 0
                 for future in wait(tasks, _POLL_SECONDS, FIRST_COMPLETED).done:
-                    for job, (run, seconds) in zip(tasks.pop(future), future.result(), strict=True):
-                        outcomes.record(job, run)
-                        run_seconds[job.policy] = _revise(run_seconds[job.policy], seconds)
+                    for job, played in zip(tasks.pop(future), future.result(), strict=True):
+                        parcels.check_arrival(job.policy, played.imports, refuse=stored)
+                        outcomes.record(job, played.run)
+                        run_seconds[job.policy] = _revise(run_seconds[job.policy], played.seconds)
                         rounds += study.plan.horizon
                 report(rounds)
         finally:
@@ -93,6 +112,7 @@ class _Parcels:
             self._pack(policy, f"the policy {name!r}")
             for name, policy in zip(study.names, study.policies, strict=True)
         ]
+        self._imports = [{} if workers.in_process else _imports(each) for each in study.policies]
         self._bandits: dict[int, Any] = {}
 
     def of(self, jobs: list[Job]) -> tuple[dict[int, Any], dict[int, Any]]:
@@ -104,9 +124,24 @@ class _Parcels:
         }
         return {job.policy: self._policies[job.policy] for job in jobs}, self._bandits
 
+    def check_arrival(self, policy: int, there: dict[str, str], *, refuse: bool) -> None:
+        """Modules travel by name, so a worker may hold other values in them than the caller."""
+        here = self._imports[policy]
+        if changed := [name for name, mark in there.items() if here.get(name, mark) != mark]:
+            message = (
+                f"the policy {self._study.names[policy]!r} is not the same on a worker as here: "
+                f"{changed[-1]} has other code or values there; restart the workers, or send its "
+                "module with cloudpickle.register_pickle_by_value"
+            )
+            if refuse:
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=4)
+            here.clear()
+
     def _pack(self, part: Any, what: str) -> Any:
         if self._workers.in_process:
             return None
+        mend_pickling()
         try:
             content = cloudpickle.dumps(part)
         except Exception as error:  # a part's own __reduce__ may raise anything
@@ -115,6 +150,12 @@ class _Parcels:
                 "open files, locks and connections inside start(), or leave out executor="
             ) from error
         return self._workers.share(content)
+
+
+def _imports(policy: Any) -> dict[str, str]:
+    with suppress(TypeError):  # only a store needs every policy to be readable
+        return fingerprints_of_imports(policy)
+    return {}
 
 
 class _Task:
@@ -134,10 +175,8 @@ class _Task:
         self.names, self.interpreted, self.stop = names, interpreted, stop
 
 
-def _play_task(
-    task: _Task, policies: dict[int, bytes], bandits: dict[int, bytes]
-) -> list[tuple[Run, float]]:
-    """On a worker: each job's run, and the seconds that it took."""
+def _play_task(task: _Task, policies: dict[int, bytes], bandits: dict[int, bytes]) -> list[_Played]:
+    """Play a task's jobs, on a worker."""
     checked = time.monotonic()
 
     def stop_if_abandoned(_: int) -> None:
@@ -154,10 +193,10 @@ def _play_task(
     played = []
     for job in task.jobs:
         if study is None:
-            policy = _unpack_policy(task.study_key, policies[job.policy])
+            policy, imports = _unpack_policy(task.study_key, policies[job.policy])
             bandit = _unpack_bandit(bandits[job.instance])
         else:
-            policy, bandit = study.policies[job.policy], study.bandits[job.instance]
+            policy, imports, bandit = study.policies[job.policy], {}, study.bandits[job.instance]
         with _INTERPRETER if task.interpreted[job.policy] else nullcontext():
             start = time.perf_counter()
             try:
@@ -166,15 +205,30 @@ def _play_task(
                 )
             except Exception as error:
                 error.add_note(job.describe(task.names))
-                raise
-            played.append((run, time.perf_counter() - start))
-    return played
+                if study is not None or _survives_pickling(error):
+                    raise
+                told = "".join(traceback.format_exception(error))
+                break
+            played.append(_Played(run, time.perf_counter() - start, imports))
+    else:
+        return played
+    raise RuntimeError(told)  # out here, so that it does not carry the error as its context
+
+
+def _survives_pickling(error: Exception) -> bool:
+    """One that does not would break a process pool on its way back."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=1024)
-def _unpack_policy(study_key: str, content: bytes) -> Any:
+def _unpack_policy(study_key: str, content: bytes) -> tuple[Any, dict[str, str]]:
     """Once a worker and study, so that a user's functional is compiled once."""
-    return cloudpickle.loads(content)
+    policy = cloudpickle.loads(content)
+    return policy, _imports(policy)
 
 
 _unpack_bandit = functools.lru_cache(maxsize=4)(cloudpickle.loads)

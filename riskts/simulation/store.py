@@ -34,8 +34,8 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
 _GRACE_SECONDS = 0.4
 
 # Some policies change as they play: they count their calls, or are their own learner. This maps
-# (folder, name, fingerprint after a study) to the one before it, for the next call in this process.
-_BEFORE_PLAY: dict[tuple[Path, str, str], str] = {}
+# (folder, name, fingerprint after a study) to the policy and its fingerprint before that study.
+_BEFORE_PLAY: dict[tuple[Path, str, str], tuple[Any, str]] = {}
 
 
 class Store:
@@ -44,7 +44,7 @@ class Store:
     def __init__(self, folder: PathLike, study: Study, outcomes: Outcomes) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise TypeError(f"store must be the path of a folder, got {folder!r}")
-        self._folder = check_path(folder).resolve()
+        self._folder = check_path(folder, "store").resolve()
         if self._folder.exists() and not self._folder.is_dir():
             raise ValueError(f"store must be a folder, got the file {self._folder}")
         self._study, self._outcomes = study, outcomes
@@ -62,25 +62,35 @@ class Store:
             raise TypeError(
                 f"store= must be able to tell whether the policy {name!r} has changed, but {error}"
             ) from error
-        return _BEFORE_PLAY.get((self._folder, name, mark), mark)
+        played, before = _BEFORE_PLAY.get((self._folder, name, mark), (policy, mark))
+        return before if played is policy else mark
 
     def restore(self, seed: int, *, adopt_seed: bool) -> int:
         """Take in every stored run that the study needs. Return the seed to go on with."""
-        for path in sorted(self._folder.glob("runs-*.nc")):
-            if _FILE_NAME.fullmatch(path.name):
-                part = _read(path)
-                if adopt_seed:
-                    seed, adopt_seed = int(part.attrs["seed"]), False
-                self._check_settings(part, seed)
-                self._check_bandits(part)
-                self._take(part, self._match_policies(part))
+        for path in self._files():
+            part = _read(path)
+            if adopt_seed:
+                seed, adopt_seed = int(part.attrs["seed"]), False
+            self._check_settings(part, seed)
+            self._check_bandits(part)
+            self._take(part, self._match_policies(part))
         self._saved = self._outcomes.finished.copy()
         return seed
+
+    def _files(self) -> list[Path]:
+        found = self._folder.glob("runs-*.nc")
+        return sorted(path for path in found if _FILE_NAME.fullmatch(path.name))
 
     def _check_settings(self, part: xr.Dataset, seed: int) -> None:
         for name, value in self._settings(seed).items():
             if (stored := part.attrs[name]) != value:
                 argument = "rng" if name == "seed" else name
+                odd = [path.name for path in self._files() if _read(path).attrs[name] != stored]
+                if odd:
+                    self._refuse(
+                        f"with more than one {argument}, as when two jobs start it at once",
+                        f"to go on with {argument}={stored}, move out {', '.join(odd)}",
+                    )
                 self._refuse(f"with {argument}={stored}, not {value}", f"pass {argument}={stored}")
 
     def _check_bandits(self, part: xr.Dataset) -> None:
@@ -185,7 +195,7 @@ class Store:
         for name, policy, before in zip(study.names, study.policies, self._policies, strict=True):
             with suppress(TypeError, ValueError):  # the next call will say what is wrong
                 if (after := fingerprint(policy)) != before:
-                    _BEFORE_PLAY[self._folder, name, after] = before
+                    _BEFORE_PLAY[self._folder, name, after] = policy, before
 
 
 def _read(path: Path) -> xr.Dataset:

@@ -129,7 +129,7 @@ def simulate(
             if workers is None:
                 play_locally(study, seed, outcomes, report, min(cores, at_once))
             else:
-                play_remotely(study, seed, outcomes, report, workers, at_once)
+                play_remotely(study, seed, outcomes, report, workers, at_once, stored=bool(folder))
 
     result = to_dataset(study, outcomes, seed, risk, rho, gap)
     return result.squeeze("instance", drop=True) if isinstance(bandit, Bandit) else result

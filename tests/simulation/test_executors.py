@@ -1,3 +1,4 @@
+import importlib
 import multiprocessing
 import os
 import pickle
@@ -9,6 +10,7 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from scipy import stats
 from xarray.testing import assert_identical
 
 import riskts as rt
@@ -41,13 +43,69 @@ def users_policies(thompson, greedy):
     return {"floor": rt.ThompsonSampling(floor, thompson.model), "greedy": greedy()}
 
 
-def test_a_process_pool_takes_lambdas_and_local_classes(simulate, users_policies, greedy):
+@pytest.fixture(scope="module")
+def pool():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        options = {"policies": users_policies, "trace": True, "batch_size": 4}
-        assert_identical(simulate(executor=pool, **options), simulate(**options))
-        with pytest.raises(ZeroDivisionError, match="of the policy 'broken'"):
-            simulate(executor=pool, policies={"broken": greedy(on_start=lambda: 1 / 0)})
-        assert pool.submit(abs, -1).result() == 1
+        yield pool
+
+
+def test_a_process_pool_takes_lambdas_and_local_classes(simulate, users_policies, pool):
+    options = {"policies": users_policies, "trace": True, "batch_size": 4}
+    assert_identical(simulate(executor=pool, **options), simulate(**options))
+
+
+def test_errors_come_back_named_and_leave_the_pool_whole(simulate, greedy, pool):
+    class AwkwardError(Exception):
+        def __init__(self, code, reason):
+            super().__init__(f"{code}: {reason}")
+
+    def fail():
+        raise AwkwardError(7, "jammed")
+
+    with pytest.raises(ZeroDivisionError, match="of the policy 'broken'"):
+        simulate(executor=pool, policies={"broken": greedy(on_start=lambda: 1 / 0)})
+    with pytest.raises(RuntimeError, match=r"AwkwardError: 7: jammed\n.*of the policy 'broken'"):
+        simulate(executor=pool, policies={"broken": greedy(on_start=fail)})
+    assert pool.submit(abs, -1).result() == 1
+
+
+def test_scipys_newer_distributions_reach_a_new_process_whole(simulate, greedy, pool):
+    arms = [stats.truncate(stats.Normal(mu=0.5, sigma=0.3), 0, 1), stats.Uniform(a=0, b=1) / 2]
+    policy = greedy()
+    policy.prior = stats.Normal(mu=0.9, sigma=0.1)
+    policy.on_start = lambda: setattr(policy, "explore", float(policy.prior.mean()))
+    options = {"bandit": rt.Bandit(arms), "policies": {"p": policy}, "trace": True}
+    there, here = simulate(executor=pool, **options), simulate(**options)
+    assert_identical(there.drop_attrs(), here.drop_attrs())
+
+
+def test_a_module_that_differs_on_the_workers_is_noticed(
+    simulate, greedy, pool, tmp_path, monkeypatch
+):
+    def start():
+        import my_settings
+
+        return my_settings.EXPLORE
+
+    (tmp_path / "my_settings.py").write_text("EXPLORE = 0.1")
+    pool.submit(exec, f"import sys; sys.path.append({str(tmp_path)!r})").result()
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("my_settings").EXPLORE = 0.9
+    options = {"executor": pool, "policies": {"p": greedy(on_start=start)}}
+    with pytest.warns(UserWarning, match="on a worker as here: my_settings has"):
+        simulate(**options)
+    with pytest.raises(ValueError, match="'p' is not the same on a worker"):
+        simulate(store=tmp_path / "study", **options)
+    assert not list((tmp_path / "study").iterdir())
+
+
+def test_a_functional_whose_global_changed_is_not_sent(simulate, thompson):
+    sign = np.ones(1)
+    risk = rt.functional(lambda values, weights: sign[0] * (values * weights).sum())
+    assert risk([1.0]) == 1
+    sign[0] = -1
+    with pytest.raises(ValueError, match="has changed since it was compiled"):
+        simulate(executor=Elsewhere(), policies={"p": rt.ThompsonSampling(risk, thompson.model)})
 
 
 def test_a_thread_pool_never_plays_two_interpreted_runs_at_once(simulate, greedy):
@@ -103,7 +161,7 @@ def client():
             worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster) as client,
     ):
         yield client
 
@@ -117,6 +175,12 @@ def test_fewer_tasks_go_to_workers_that_cannot_fill_their_threads(client, monkey
     workers = {name: {"nthreads": 4, "memory_limit": size} for name, size in [("a", 25), ("b", 90)]}
     monkeypatch.setattr(client, "scheduler_info", lambda n_workers: {"workers": workers})
     assert check_executor(client).fit(Footprint(0, 10, "p", False), spare=0) == 2 + 4
+
+
+def test_files_are_written_while_a_cluster_is_open(simulate, client, tmp_path):
+    result = simulate(executor=client, store=tmp_path / "study")
+    rt.save(result.chunk(run=2), tmp_path / "result.nc")
+    assert_identical(rt.load(tmp_path / "result.nc"), simulate(store=tmp_path / "study"))
 
 
 def test_a_cluster_survives_a_worker_killed_half_way(simulate, client, thompson, greedy, tmp_path):

@@ -50,6 +50,15 @@ PARTS = {
     "memoised helper": "f = functools.cache(lambda: @@)\npart = lambda: f()",
     "decorated helper": "@contextlib.contextmanager\ndef f(): yield @@\npart = lambda: f()",
     "partial": "part = functools.partial(max, @@)",
+    "named partial": "part = functools.update_wrapper(functools.partial(max, @@), max)",
+    "keyword name": "def f(c1=0, c2=0): return c1\npart = lambda: f(c@@=1)",
+    "enum method": "class M(enum.Enum):\n  A = 0\n  def f(self): return @@\npart = M.A",
+    "metaclass": "class M(type):\n  def f(cls): return @@\nclass part(metaclass=M): pass",
+    "single dispatch": "part = functools.singledispatch(lambda x: 0)\n"
+    "part.register(int, lambda x: @@)",
+    "sampler": "class D(stats.rv_continuous):\n  def _cdf(self, x): return x\n"
+    "  def _rvs(self, size, random_state): return random_state.random(size) ** @@\n"
+    "part = D(a=0, b=1)()",
     "library function": "f = [0, np.min, np.max][@@]\npart = lambda: f",
     "ufunc": "import scipy.special as s\npart = [0, s.erf, s.erfc][@@]",
     "long array": "part = np.zeros(10_000); part[5000] = @@",
@@ -94,6 +103,17 @@ def test_a_global_that_changed_under_compiled_code_is_refused(source):
     constants[0] = 5
     with pytest.raises(ValueError, match="has changed since it was compiled"):
         fingerprint(part)
+
+
+def test_a_compiled_helper_that_holds_an_old_value_is_named():
+    helper = "C = np.ones(1)\n@numba.njit\ndef bonus(): return C[0]\npart = bonus, C"
+    bonus, constants = define(helper)
+    constants[0] = 2  # not compiled yet
+    assert bonus() == 2
+    fingerprint(lambda: bonus())
+    constants[0] = 5
+    with pytest.raises(ValueError, match="a value that bonus reads has changed"):
+        fingerprint(lambda: bonus())
 
 
 def test_docstrings_and_comments_do_not_count():

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import xarray as xr
@@ -108,6 +109,32 @@ def test_a_policy_that_changes_as_it_plays_is_still_itself(simulate, greedy, tmp
     policy.explore = 5
     with pytest.raises(ValueError, match="another policy"):
         simulate(store=tmp_path, policies={"p": policy})
+
+
+def test_a_new_policy_is_not_taken_for_one_that_decayed_to_its_settings(simulate, tmp_path):
+    class Decaying:
+        def __init__(self, first):
+            self.first = first
+
+        def start(self, n_arms, horizon):
+            self.arm, self.first = self.first, 0
+            return SimpleNamespace(select=lambda rng: self.arm, update=lambda arm, reward: None)
+
+    simulate(store=tmp_path, policies={"p": Decaying(1)})
+    twin = Decaying(0)
+    twin.start(2, None)
+    with pytest.raises(ValueError, match="another policy"):
+        simulate(store=tmp_path, policies={"p": twin})
+
+
+def test_a_folder_that_two_jobs_started_names_the_odd_files(simulate, folder, tmp_path):
+    simulate(store=tmp_path / "rival", rng=2)
+    shutil.copytree(tmp_path / "rival", folder, dirs_exist_ok=True)
+    with pytest.raises(ValueError, match="more than one rng") as refusal:
+        simulate(store=folder, rng=None)
+    for name in store._FILE_NAME.findall(str(refusal.value)):
+        (folder / name).unlink()
+    assert simulate(store=folder, rng=None).attrs["seed"] in ("1", "2")
 
 
 def test_a_policy_that_finished_no_run_may_be_mended(simulate, folder, greedy):
