@@ -1,6 +1,7 @@
 """Checks of arguments. Each message gives the rule and the value received."""
 
 import math
+import reprlib
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -37,6 +38,12 @@ def count(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
 def floats(name: str, values: Any) -> Floats:
     """Return `values` as a finite float64 array, which may share memory with them."""
     array = np.asarray(values)
@@ -66,3 +73,10 @@ def settle(owner: object, **fields: Any) -> None:
     """Store checked arguments on a frozen dataclass."""
     for name, value in fields.items():
         object.__setattr__(owner, name, value)
+
+
+def quoted(value: Any) -> str:
+    """The `repr` of a label or a list of them, cut only where it would swamp a message."""
+    short = reprlib.Repr()
+    short.maxstring = 200
+    return short.repr(value)

@@ -42,7 +42,7 @@ class Options:
     next: int
     drop_missing: bool
     encoding: str
-    decimal: str
+    decimal: str | None
     seed: int
     json: bool
     report: Path | None
@@ -78,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--arms", metavar="A,B,C", default="", help="arms that have no rows yet")
     add("--drop-missing", action="store_true", help="drop and count rows with an empty reward")
     add("--encoding", metavar="E", default="utf-8", help="such as cp1252 (default: utf-8)")
-    add("--decimal", metavar=",", default=".", help="the decimal mark (default: .)")
+    add("--decimal", metavar=",", help="the decimal mark (default: .)")
 
     question = advise.add_argument_group("the question")
     question.add_argument(
@@ -140,8 +140,8 @@ def _labels(text: str) -> list[str]:
     return [label.strip() for row in cells for label in row if label.strip()]
 
 
-def _number(option: str, text: str, decimal: str) -> float:
-    (value,) = parse_numbers([text.strip()], decimal if "," in text else ".")
+def _number(option: str, text: str, decimal: str | None) -> float:
+    (value,) = parse_numbers([text.strip()], "," if decimal == "," and "," in text else ".")
     if np.isnan(value):
         raise ValueError(f"{option} takes plain numbers, got {reprlib.repr(text)}")
     return float(value)

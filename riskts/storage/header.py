@@ -1,11 +1,13 @@
 """Finding a log's header: the first row that holds both named columns."""
 
 import csv
-import reprlib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
+
+from riskts._checks import quoted
 
 SEPARATORS = ",;\t|"
 SEARCHED_LINES = 1000
@@ -21,11 +23,15 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
-    """Where the header ends, how the table is split, and the positions of the two columns."""
+    """Where the header ends, how the table is split, and the positions of the two columns.
+
+    `width` counts all its cells, and `named` those up to the last that is not empty.
+    """
 
     last_line: int
     separator: str
     width: int
+    named: int
     arm: int
     reward: int
 
@@ -34,12 +40,20 @@ def find_header(text: str, arm: str, reward: str) -> Header:
     """Locate the columns `arm` and `reward`, whatever their letter case and spacing."""
     lines = [f"{line}\n" for line in text.split("\n", SEARCHED_LINES)[:SEARCHED_LINES]]
     rows = sorted(row for separator in SEPARATORS for row in _rows(lines, separator))
-    for row in rows:
+    # A title's unclosed quote swallows the header, which then shows only when read alone.
+    alone = (
+        row._replace(last_line=number)
+        for number, line in enumerate(lines, 1)
+        for separator in SEPARATORS
+        for row in _rows([line], separator)
+    )
+    for row in chain(rows, alone):
         if _matches(row, arm) and _matches(row, reward):
             header = Header(
                 row.last_line,
                 row.separator,
                 len(row.cells),
+                max(place for place, cell in enumerate(row.cells, 1) if cell),
                 _column(row, arm),
                 _column(row, reward),
             )
@@ -86,7 +100,7 @@ def _missing_columns(rows: list[Row], arm: str, reward: str) -> str:
     likeliest = max(rows, key=likeness_to_a_header, default=None)
     if likeliest is None or not any(likeliest.cells):
         return f"found no table; it needs a header row with the columns {arm!r} and {reward!r}"
-    columns = [reprlib.repr(cell) for cell in likeliest.cells if cell]
+    columns = [quoted(cell) for cell in likeliest.cells if cell]
     if len(columns) > _LISTED_COLUMNS:
         columns[_LISTED_COLUMNS:] = [f"and {len(columns) - _LISTED_COLUMNS:,} more"]
     missing = {

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import reprlib
 import unicodedata
 from dataclasses import dataclass
@@ -11,12 +12,14 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Floats, Integers
+from riskts._checks import Floats, Integers, flag
 from riskts.storage.files import PathLike, check_path
 from riskts.storage.header import Header, find_header
+from riskts.storage.misreads import refuse_misreads, too_many_cells
 
 MAX_BYTES = 10**9
 _LISTED_LINES = 5
+_GROUPED = re.compile(r"0|[-−]?[1-9]\d{0,2}(\.\d{3})?")
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
@@ -27,7 +30,7 @@ def read_log(
     *,
     drop_missing: bool = False,
     encoding: str = "utf-8",
-    decimal: str = ".",
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     """Read the arms and rewards of a text table, such as a spreadsheet saved as CSV.
 
@@ -41,7 +44,8 @@ def read_log(
         reward: The column of rewards: numbers, or TRUE and FALSE.
         drop_missing: Drop the rows whose reward is empty, which otherwise are an error.
         encoding: The file's text encoding, such as `"cp1252"` or `"utf-16"`.
-        decimal: The decimal mark, `"."` or `","`.
+        decimal: The decimal mark, `"."` or `","`. By default a point, but refused where every
+            point might separate thousands.
 
     Returns:
         A DataFrame with the columns `arm` and `reward`, in the file's order. Its
@@ -85,9 +89,12 @@ class Body:
             ) from error
         return cells.iloc[1:].reset_index(drop=True).rename(columns=names).map(str.strip)
 
+    def lines(self) -> list[str]:
+        return self.text.removesuffix("\n").split("\n")
+
     def first_lines(self) -> Integers:
         """The line of the file on which each row starts. A quoted cell may span several."""
-        lines = self.text.removesuffix("\n").split("\n")
+        lines = self.lines()
         if '"' not in self.text:
             return self.header.last_line + 1 + np.arange(len(lines))
         reader = csv.reader(lines, delimiter=self.header.separator, skipinitialspace=True)
@@ -117,21 +124,21 @@ class Log:
     table: pd.DataFrame
     body: Body
     body_rows: Integers
+    dropped_arms: list[str]
 
     def line(self, row: int) -> int:
         return int(self.body.first_lines().take(self.body_rows[row], mode="clip"))
 
 
 def parse_log(
-    path: PathLike, arm: str, reward: str, *, drop_missing: bool, encoding: str, decimal: str
+    path: PathLike, arm: str, reward: str, *, drop_missing: bool, encoding: str, decimal: str | None
 ) -> Log:
     path = check_path(path)
     for name, value in {"arm": arm, "reward": reward, "encoding": encoding}.items():
         if not isinstance(value, str):
             raise TypeError(f"{name} must be a name, given as a string, got {reprlib.repr(value)}")
-    if not isinstance(drop_missing, bool | np.bool_):
-        raise TypeError(f"drop_missing must be True or False, got {drop_missing!r}")
-    if decimal not in (".", ","):
+    drop_missing = flag("drop_missing", drop_missing)
+    if decimal not in (".", ",", None):
         raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
     try:
         text = _read_text(path, encoding)
@@ -164,29 +171,28 @@ def _read_text(path: Path, encoding: str) -> str:
     return text.removeprefix("\N{BYTE ORDER MARK}")
 
 
-def _parse_body(body: Body, drop_missing: bool, decimal: str) -> Log:
+def _parse_body(body: Body, drop_missing: bool, decimal: str | None) -> Log:
     cells = body.cells()
     if len(spilt := cells.spill[cells.spill != ""]):
-        separator = body.header.separator
-        fix = f"name that column, or put quotes round cells that hold {separator!r}"
-        if separator == ",":
-            fix += " (decimal commas then need --decimal ,)"
-        body.refuse(spilt, "there are more cells than the header has", fix)
+        body.refuse(spilt, *too_many_cells(body.header))
+    refuse_misreads(body.lines(), body.header)
 
     cells = cells[(cells.arm != "") | (cells.reward != "")]
     if len(unnamed := cells.arm[cells.arm == ""]):
         body.refuse(unnamed, "the arm is empty", "name the arm on every row that has a reward")
 
     missing = cells.reward[cells.reward == ""]
-    cells = cells.drop(missing.index)
-    rewards = _rewards(body, cells.reward, decimal)
+    dropped_arms, cells = cells.arm[missing.index].unique().tolist(), cells.drop(missing.index)
+    if decimal is None:
+        _refuse_thousands_points(body, cells.reward)
+    rewards = _rewards(body, cells.reward, decimal or ".")
     if len(missing) and not drop_missing:
         fix = "fill it in, or drop such rows with --drop-missing (drop_missing=True in Python)"
         body.refuse(missing, "the reward is empty", fix)
 
     table = pd.DataFrame({"arm": _labels(cells.arm), "reward": rewards})
     table.attrs["dropped"] = len(missing)
-    return Log(table, body, cells.index.to_numpy())
+    return Log(table, body, cells.index.to_numpy(), dropped_arms)
 
 
 def _labels(cells: pd.Series) -> pd.Series:
@@ -200,6 +206,16 @@ def _labels(cells: pd.Series) -> pd.Series:
     return pd.Series(np.array(labels, object)[codes], dtype=str)
 
 
+def _refuse_thousands_points(body: Body, cells: pd.Series) -> None:
+    """Where lists take semicolons, 1.234 is how a spreadsheet shows 1234."""
+    if body.header.separator == "," or not all(map(_GROUPED.fullmatch, cells)):
+        return
+    pointed = cells[cells.str.contains(".", regex=False)]
+    if len(pointed) and (body.header.separator == ";" or len(pointed) < len(cells)):
+        fix = "if so remove them, and if they are decimal points pass --decimal . (decimal='.')"
+        body.refuse(pointed, "the points may separate thousands", fix)
+
+
 def _rewards(body: Body, cells: pd.Series, decimal: str) -> Floats:
     rewards = parse_numbers(cells, decimal)
     unread = np.isnan(rewards)
@@ -209,8 +225,8 @@ def _rewards(body: Body, cells: pd.Series, decimal: str) -> Floats:
         other, marks = (",", "commas") if decimal == "." else (".", "points")
         if np.isnan(parse_numbers(stray.iloc[:_LISTED_LINES], other)).all():
             fix = (
-                "write plain numbers, with no units or thousands separators, "
-                "and leave a missing reward empty"
+                "write plain numbers (1 and 0 for yes and no), with no units or thousands "
+                "separators, and leave a missing reward empty"
             )
         else:
             fix = (

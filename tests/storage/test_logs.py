@@ -40,6 +40,9 @@ MESSY = {
     "empty rows": "\n\n" + CLEAN.replace("\n", "\n\n,\n  \n,,,,\n"),
     "title": "Trial 7: arm and reward, by plot\n\n" + CLEAN,
     "title with another separator": "a, b, c, d, e\n" + CLEAN.replace(",", ";"),
+    "title with an open quote": '"Trial 7\n' + CLEAN,
+    "separator after each row, with notes": "arm,reward,note\nA,1.5,3,\nété,-2,,\nA,1200,wet,\n",
+    "notes in a column without a name": "arm,reward,\nA,1.5,3\nété,-2,\nA,1200,wet\n",
     "title over two lines": '"Trial\n7",\n' + CLEAN,
     "title that names one column": "Grouped by,arm\n" + CLEAN,
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -168,6 +171,16 @@ def test_a_long_list_of_lines_is_cut(read):
         ('arm,reward\nA,1\n"B,2\nC,3\n', "opens on line 3 and is never closed"),
         ('arm,reward\nA,1\n"B,2\n' + "C,3\n" * 50_000, "opens on line 3 and is never closed"),
         ("arm,reward,reward\nA,1,2\n", "line 1 has 2 columns named 'reward'"),
+        ("plot,arm,reward\n1,A,7\n3;A;1\n", "not split into the header's columns on line 3"),
+        ('plot,arm,reward\n1,A,7\n"2,B,8"\n', "not split into the header's columns on line 3"),
+        ("arm,reward,note\nA,7,5,\n", "more cells than the header has on line 2"),
+        ("arm,mass,reward,note\nA,1,5,7,\n", "more cells than the header has on line 2"),
+        ("arm,reward,\nA,7,5\n", "more cells than the header has on line 2"),
+        ("arm,reward,note\nA,1.5,x,,y\n", "more cells than the header has on line 2"),
+        ('arm,reward,note\nA,1,wet\nB,2,"\nA,3,"\n', "down to line 4. It opens on line 3"),
+        ("arm;reward\nA;987\nB;1.234\n", "may separate thousands on line 3"),
+        ("arm\treward\nA\t987\nB\t1.234\n", "may separate thousands on line 3"),
+        ("arm,Grain yield at 15% moisture (t/ha)\n", "'Grain yield at 15% moisture"),
         ("", "found no table"),
         (" \n\n", "found no table"),
         ("arm reward\nA 1\n", "are 'arm reward'; separate columns with commas"),
@@ -211,3 +224,8 @@ def test_a_file_past_the_limit_is_refused_unread(read, monkeypatch):
 def test_wrong_arguments(read, options, error, message):
     with pytest.raises(error, match=message):
         read(CLEAN, **options)
+
+
+def test_points_that_cannot_separate_thousands_or_are_vouched_for_are_decimal(read):
+    assert read("arm;reward\nA;1.234\nB;0.567\n").reward.tolist() == [1.234, 0.567]
+    assert read("arm;reward\nA;1.234\nB;987\n", decimal=".").reward.tolist() == [1.234, 987]

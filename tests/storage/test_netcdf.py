@@ -244,3 +244,9 @@ def test_wrong_arguments(path):
         rt.load(3)
     with pytest.raises(ValueError, match="path must not be empty"):
         rt.save(make_result(), "")
+
+
+def test_a_link_to_itself_is_named(tmp_path):
+    (tmp_path / "loop.nc").symlink_to("loop.nc")
+    with pytest.raises(OSError, match="leads back to itself"):
+        rt.save(xr.Dataset(), tmp_path / "loop.nc")
