@@ -1,12 +1,15 @@
 """The examples of the README and the manual run as they are written."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 from types import ModuleType
 
 import matplotlib.pyplot as plt
 import pytest
+
+from riskts.cli import main
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -25,3 +28,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for example in PAGES[page]:
         exec(compile(example, f"<{page}>", "exec"), vars(script))
     plt.close("all")
+
+
+def test_the_command_prints_what_its_page_shows(tmp_path, monkeypatch, capsys):
+    page = "docs/advise.md"
+    monkeypatch.chdir(tmp_path)
+    exec(PAGES[page][0], {})
+    session = re.search(
+        r"```console\n\$ riskts (.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
+    )
+    command, *shown = session[1].splitlines()
+    assert main(shlex.split(command)) == 0
+    assert set(shown) - set(capsys.readouterr().out.splitlines()) == {"..."}

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import reprlib
 import threading
 import warnings
 from collections.abc import Callable, Iterable
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskts._checks import Floats, Integers, Seed, count
+from riskts._checks import Floats, Integers, Seed, count, quoted
 from riskts.agent.history import History
 from riskts.agent.record import Record, read_record, resume_stream, write_record
 from riskts.agent.rows import in_row, position_of, positions_among, read_rows
@@ -109,7 +108,7 @@ class Agent:
 
     def __repr__(self) -> str:
         trial = self._trial
-        arms = reprlib.repr(list(trial.labels))
+        arms = quoted(list(trial.labels))
         return f"<Agent of {trial.policy!r} on {arms}, rewards: {len(trial.history):,}>"
 
     @overload
@@ -315,7 +314,7 @@ def _warn_if_untried_arms_take_all(
     tried = trial.history.tried()
     passed_over = tried if allowed is None else tried.intersection(allowed)
     if passed_over and tried.isdisjoint(picked):
-        untried = reprlib.repr([trial.labels[pick] for pick in sorted(picked)])
+        untried = quoted([trial.labels[pick] for pick in sorted(picked)])
         warnings.warn(
             f"all {len(picks)} picks of this batch went to arms with no reward yet: {untried}. "
             "Give them a few picks, and choose the rest with select(n, among=[the other arms])",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats, Integers
+from riskts._checks import Floats, Integers, quoted
 
 
 def in_row(row: int) -> str:
@@ -21,7 +21,7 @@ def position_of(label: Any, positions: dict[Any, int], where: str = "") -> int:
     except (KeyError, TypeError):
         shown = label.item() if isinstance(label, np.generic) else label
         raise ValueError(
-            f"unknown arm {shown!r}{where}; the arms are {reprlib.repr(list(positions))}, "
+            f"unknown arm {shown!r}{where}; the arms are {quoted(list(positions))}, "
             "and add_arm adds one"
         ) from None
 

@@ -26,7 +26,6 @@ class Advice:
     options: Options
     agent: Agent
     model_words: str
-    dropped: int
     summary: pd.DataFrame
     overconfident: bool
     next: list[str]
@@ -57,17 +56,15 @@ def advise(options: Options) -> Advice:
         summary = summary.assign(
             rho=0 - summary.rho, rho_low=0 - summary.rho_high, rho_high=0 - summary.rho_low
         )
-    dropped = log.table.attrs["dropped"]
     said = [str(caveat.message) for caveat in caveats or ()]
     return Advice(
         options,
         agent,
         model_words,
-        dropped,
         summary,
-        is_overconfident(options, model, summary),
+        is_overconfident(options, model, summary, log),
         _plan(agent, summary, options.next),
-        cautions(options, model, summary, said, dropped),
+        cautions(options, model, summary, said, log),
     )
 
 
@@ -100,14 +97,11 @@ def _check_sizes(log: Log, options: Options) -> None:
 
 
 def _plan(agent: Agent, summary: pd.DataFrame, size: int) -> list[str]:
-    """The next `size` plays. An arm with no estimate would take them all: it gets an even share."""
-    unknown = summary.index[summary.rho.isna()].tolist()
-    known = summary.index[summary.rho.notna()].tolist()
+    """The next `size` plays. An arm with no rows could take all or none: it gets an even share."""
+    unknown = summary.index[summary.n == 0].tolist()
+    known = summary.index[summary.n > 0].tolist()
     share = max(size // len(summary), 1) if known else size
     first = (unknown * share)[:size]
     if len(first) == size:
         return first
-    # Under a proper prior an untried arm may fairly win every pick, and the agent's warning
-    # names an argument that the command does not have.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return first + agent.select(size - len(first), among=known)
+    return first + agent.select(size - len(first), among=known)

@@ -1,25 +1,28 @@
 """Reasons to doubt an answer: thin data, slips in the log, and a functional easily misread."""
 
-import reprlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from riskts._checks import Floats, quoted
 from riskts.cli.expression import level_meant
 from riskts.cli.meaning import in_words
 from riskts.cli.options import Options
+from riskts.diagnostics.checks import FALSE_ALARMS, check_drift
 from riskts.models import NonparametricModel
 from riskts.risks import Semivariance, UpperCVaR, Variance
 from riskts.storage.header import plain
+from riskts.storage.logs import Log
 
 _FEWEST_ROWS = 20
 _SUMMARY_ROWS = {"total", "grand total", "subtotal", "sum", "mean", "average"}
 
 
 def cautions(
-    options: Options, model: Any, summary: pd.DataFrame, caveats: list[str], dropped: int
+    options: Options, model: Any, summary: pd.DataFrame, caveats: list[str], log: Log
 ) -> list[str]:
     """Sentences to show as warnings. `caveats` are those of the agent's summary."""
     # The caveat on untried arms names the summary's columns, which only JSON shows.
@@ -27,24 +30,31 @@ def cautions(
     return [
         *(f"{caveat[0].upper()}{caveat[1:]}." for caveat in caveats),
         *_thin_data(options, model, summary),
-        *_dropped(dropped),
+        *_lifted_leader(options, model, summary, log),
+        *_drift(log),
+        *_dropped(log, summary),
         *_odd_labels(summary.index),
         *_odd_functional(options, model),
     ]
 
 
-def is_overconfident(options: Options, model: Any, summary: pd.DataFrame) -> bool:
-    """Whether the leader may only have been spared its bad results so far.
+def is_overconfident(options: Options, model: Any, summary: pd.DataFrame, log: Log) -> bool:
+    """Whether the leader may owe its place to the prior, or to having been spared bad results.
 
     A nonparametric draw is never worse than the worst reward seen, so a few lucky rows can give
     an arm a chance of being best of nearly 1.
     """
-    in_tail = summary.n[summary.prob_best.idxmax()] * (options.risk._tail_level or 1)
-    return isinstance(model, NonparametricModel) and round(in_tail, 6) < _FEWEST_ROWS
+    level = options.risk._tail_level if isinstance(model, NonparametricModel) else None
+    in_tail = summary.n[summary.prob_best.idxmax()] * (level or 1)
+    return round(in_tail, 6) < _FEWEST_ROWS or any(_lifted_leader(options, model, summary, log))
+
+
+def _by_arm(log: Log) -> dict[Any, Floats]:
+    return {arm: own.to_numpy() for arm, own in log.table.groupby("arm", sort=False).reward}
 
 
 def _names(arms: Iterable[str]) -> str:
-    return reprlib.repr(list(arms))[1:-1]
+    return quoted(list(arms))[1:-1]
 
 
 def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[str]:
@@ -61,12 +71,45 @@ def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[
         yield f"The data are thin for {_names(thin)}: with fewer than {_FEWEST_ROWS} rows {effect}."
 
 
-def _dropped(rows: int) -> Iterator[str]:
-    if rows:
+def _lifted_leader(options: Options, model: Any, summary: pd.DataFrame, log: Log) -> Iterator[str]:
+    """The nonparametric model gives each arm one made-up row, at the best possible reward."""
+    if not (isinstance(model, NonparametricModel) and summary.n.all()):
+        return
+    seen = pd.Series({arm: options.risk(options.sign * own) for arm, own in _by_arm(log).items()})
+    leader, rival = summary.prob_best.idxmax(), seen.idxmax()
+    lift, spread = options.sign * summary.rho - seen, summary.rho_high - summary.rho_low
+    if seen[leader] < seen[rival] and lift[leader] - lift[rival] > spread[rival] / 4:
+        yield (
+            f"On the rows alone {quoted(rival)} beats {quoted(leader)}, which leads only because "
+            f"it may yet pay as well as {options.sign * model.upper:.15g}, the best possible. "
+            "Give it more rows, and check that this value is realistic."
+        )
+
+
+def _drift(log: Log) -> Iterator[str]:
+    by_arm = _by_arm(log)
+    drifting = [
+        arm
+        for arm, own in by_arm.items()
+        if not ((np.diff(own) >= 0).all() or (np.diff(own) <= 0).all())  # sorted by their author
+        and (check := check_drift(own, len(by_arm)))
+        and check.p_value <= FALSE_ALARMS
+    ]
+    if drifting:
+        yield (
+            f"The results of {_names(drifting)} change along the file. If its rows are in order of "
+            "time or place, they are not independent, and the answer looks surer than it is."
+        )
+
+
+def _dropped(log: Log, summary: pd.DataFrame) -> Iterator[str]:
+    if rows := log.table.attrs["dropped"]:
         yield (
             f"Dropped {rows:,} row{'s' * (rows > 1)} with an empty reward. If rewards went missing "
             "because they were bad, the arms that lost them look too good."
         )
+    if lost := [arm for arm in log.dropped_arms if arm not in summary.index]:
+        yield f"Every row of {_names(lost)} was dropped. To keep an arm in play, use --arms."
 
 
 def _odd_labels(arms: pd.Index) -> Iterator[str]:
@@ -76,7 +119,7 @@ def _odd_labels(arms: pd.Index) -> Iterator[str]:
     for name, alike in spellings.items():
         if len(alike) > 1:
             yield f"{_names(alike)} count as different arms. If they are one, spell them alike."
-        if name.rstrip(":") in _SUMMARY_ROWS:
+        if name.rstrip(":") in _SUMMARY_ROWS or name.endswith((" total", " average")):
             yield f"{_names(alike)} counts as an arm. If that row sums up the others, delete it."
 
 

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _tell("interrupted")
         return INTERRUPTED
     except OSError as error:
-        place = f"cannot read {error.filename}: " if error.filename else ""
+        place = f"cannot open {error.filename}: " if error.filename else ""
         _tell(f"error: {place}{error.strerror or error}")
         return REFUSED
     except ValueError as error:

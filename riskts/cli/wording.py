@@ -42,7 +42,7 @@ def verdict(advice: Advice) -> str:
         return "There are no results yet, so no arm can be named best."
     if len(summary) == 1:
         return f"{summary.index[0]} is the only arm. To try others, name them with --arms."
-    if len(untried := summary.index[summary.rho.isna()]):
+    if len(untried := summary.index[summary.n == 0]):
         return (
             f"No arm can be named best while there are no rows for {', '.join(untried)}. Of the "
             f"others, {summary.index[0]} has the best estimate; leave out --arms to compare them."
@@ -81,8 +81,8 @@ def table(advice: Advice) -> pd.DataFrame:
             for low, high in zip(summary.rho_low, summary.rho_high, strict=True)
         ],
     }
-    # With an arm unknown, `prob_best` is only the chance of being played next.
-    if summary.rho.notna().all() and len(summary) > 1:
+    # With an arm untried, `prob_best` says more of the prior than of the data.
+    if summary.n.all() and len(summary) > 1:
         columns["Chance best"] = summary.prob_best.map(_percent)
         columns["Expected loss"] = summary.expected_loss.map(number)
     return pd.DataFrame(columns)
@@ -109,15 +109,15 @@ def plan(advice: Advice) -> str:
         f"{arm} ({_count(n, 'time')})" if n > 1 else f"{arm} (once)" for arm, n in times
     )
     rule = "Each play goes to an arm with its chance of being best"
-    if advice.summary.rho.isna().any():
+    if not advice.summary.n.all():
         rule = "Arms with no rows get an even share"
     return f"{plays}. {rule}. Add the results to the log, and ask again."
 
 
 def _ranked(advice: Advice) -> pd.DataFrame:
     summary = advice.summary
-    merit = (advice.options.sign * summary.rho).fillna(-np.inf)
-    chance = summary.prob_best * summary.rho.notna().all()
+    merit = (advice.options.sign * summary.rho).where(summary.n > 0, -np.inf)
+    chance = summary.prob_best * summary.n.all()
     return summary.iloc[np.lexsort((-merit, -chance))]
 
 

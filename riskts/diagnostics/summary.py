@@ -1,13 +1,12 @@
 """P(best), intervals and expected loss, with what the data cannot yet support."""
 
-import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Floats, Integers, Seed, number
+from riskts._checks import Floats, Integers, Seed, number, quoted
 from riskts.diagnostics.draws import draw_rho
 from riskts.models import GaussianModel, NonparametricModel
 from riskts.policies import ThompsonSampling, start_learner, tied
@@ -99,7 +98,7 @@ def _shares(rho: Floats, forced: Any, counts: Integers) -> Floats:
 
 
 def _names(arms: Any) -> str:
-    return reprlib.repr(list(arms))[1:-1]
+    return quoted(list(arms))[1:-1]
 
 
 def _too_few_rewards(policy: Any, table: pd.DataFrame, forced: Any) -> Iterator[str]:

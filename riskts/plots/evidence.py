@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Floats, Integers, Seed
+from riskts._checks import Floats, Integers, Seed, flag
 from riskts.agent import Agent
 from riskts.diagnostics import summarise
 from riskts.diagnostics.draws import check_thompson, split_by_arm
@@ -28,6 +28,7 @@ class Evidence:
         if not isinstance(agent, Agent):
             raise TypeError(f"agent must be an Agent, got a {type(agent).__name__}")
         check_thompson(agent.policy)
+        negate = flag("negate", negate)
         # The history first: another thread may add an arm, but none removes one.
         history, labels = agent.history, list(agent.arms)
         actions = pd.Index(labels).get_indexer(history["arm"])

@@ -42,7 +42,7 @@ def plot_regret(
     regret = estimate(_variable(result, "regret", "t"))
     if lower_bound is not None:
         lower_bound = number("lower_bound", lower_bound, "finite and at least 0", lambda c: c >= 0)
-    names = [style.fit(name, 48) for name in regret["policy"].values]
+    names = style.fit_apart(regret["policy"].values, 48)
     ax = style.one_panel(ax, max(4.0, style.legend_height(names)))
     handles = []
     for position, name in enumerate(names):
@@ -131,7 +131,7 @@ def plot_pulls(
         left = left + share
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    style.label_rows(ax, [style.fit(name) for name in pulls["policy"].values])
+    style.label_rows(ax, style.fit_apart(pulls["policy"].values))
     style.label_axes(ax, f"Mean share of pulls after {last_round:,} rounds", "Policy")
     style.add_legend(ax, handles, names, title="Arm")
     return ax
@@ -157,6 +157,10 @@ def _variable(result: xr.Dataset, name: str, *dims: str) -> xr.DataArray:
         raise ValueError(f"result must not be empty, got the sizes {dict(data.sizes)}")
     if "policy" not in data.coords:
         data = data.assign_coords(policy="Policy")
+    if lost := [dim for dim in dims if dim not in data.coords]:
+        raise ValueError(
+            f"result must keep its {lost[0]!r}; pick one with .sel, and do not average it"
+        )
     selected = [dim for dim in ("policy", *dims) if dim not in data.dims]
     return data.expand_dims(selected).transpose(..., "policy", *dims)
 

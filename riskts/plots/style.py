@@ -1,9 +1,11 @@
 """What all figures share: colours, dashes, and users' text kept as text."""
 
+import operator
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -54,9 +56,9 @@ def choose_arms(labels: Sequence[Any], merit: Floats, arms: Iterable[Any] | None
         positions = _positions(labels, arms)
     uses: Counter[str] = Counter()
     looks = []
-    for position in positions:
+    for position, name in zip(positions, fit_apart(labels[p] for p in positions), strict=True):
         colour = COLOURS[position % len(COLOURS)]
-        looks.append(Look(position, fit(labels[position]), colour, uses[colour]))
+        looks.append(Look(position, name, colour, uses[colour]))
         uses[colour] += 1
     return looks
 
@@ -86,6 +88,23 @@ def fit(text: Any, width: int = 28, lines: int = 2) -> str:
     if len(text) <= width:
         return text
     return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+
+
+def fit_apart(texts: Iterable[Any], width: int = 28) -> list[str]:
+    """`fit` for each. Those that it would make alike lose the words that they share instead."""
+    whole = [str(text) for text in texts]
+    cut = [fit(text, width) for text in whole]
+    names = []
+    for text, name in zip(whole, cut, strict=True):
+        alike = {other for other, its in zip(whole, cut, strict=True) if its == name} - {text}
+        shared = max((_shared_length(text, other) for other in alike), default=0)
+        start = max(text.rfind(" ", 0, shared) + 1, shared - 20)
+        names.append(fit(f"{text[:20]}… {text[start:]}", width) if start > 20 else name)
+    return names
+
+
+def _shared_length(text: str, other: str) -> int:
+    return sum(takewhile(bool, map(operator.eq, text, other)))
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats, Integers, settle
+from riskts._checks import Floats, Integers, flag, settle
 from riskts._ledger import Ledger, as_records, current_round, new_ledger, record_reward
 from riskts.models.base import BuiltInModel, Model, absorb, draw_scores, fitted_rho, with_room
 from riskts.models.custom import CustomPosterior
@@ -115,9 +115,7 @@ class OptimisticThompson(PosteriorPolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.taper, bool | np.bool_):
-            raise TypeError(f"taper must be True or False, got {self.taper!r}")
-        settle(self, taper=bool(self.taper))
+        settle(self, taper=flag("taper", self.taper))
 
     def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
         if self.taper and horizon is None:

@@ -141,7 +141,7 @@ class Risk:
 
     @property
     def _tail_level(self) -> float | None:
-        """The smallest `alpha` of any CVaR, UpperCVaR or VaR term."""
+        """The smallest `alpha` of any CVaR, UpperCVaR, VaR or EVaR term."""
         return None
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from riskts._checks import Floats, number
+from riskts._checks import Floats, flag, number
 from riskts._native import BOUND, Hook
 from riskts.risks.base import Risk
 from riskts.risks.compiled import ON_ATOMS, ON_NORMAL, CompiledRisk
@@ -100,8 +100,7 @@ def functional(
         >>> mean_minus_deviation([1, 3])
         1.0
     """
-    if not isinstance(monotone, bool | np.bool_):
-        raise TypeError(f"monotone must be True or False, got {monotone!r}")
+    monotone = flag("monotone", monotone)
     if lipschitz is not None:
         lipschitz = number("lipschitz", lipschitz, "at least 0 and finite", lambda x: x >= 0)
     if not isinstance(name, str | None):

@@ -66,6 +66,10 @@ class EVaR(Equivariant):
         settle(self, alpha=check_alpha(self.alpha))
 
     @property
+    def _tail_level(self) -> float:
+        return self.alpha
+
+    @property
     def _radius(self) -> float:
         return -math.log(self.alpha)
 

@@ -73,12 +73,6 @@ def check_horizon(horizon: Any) -> int:
     return int(horizon)
 
 
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, got {value!r}")
-    return bool(value)
-
-
 def count_checkpoints(checkpoints: Any, horizon: int) -> int:
     """At most how many rounds `place_checkpoints` will give, without building them."""
     if isinstance(checkpoints, Real):

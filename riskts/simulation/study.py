@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from riskts._checks import Seed, count
+from riskts._checks import Seed, count, flag
 from riskts.arms import Bandit
 from riskts.risks import Risk, check_risk, true_gaps
 from riskts.simulation import arguments
@@ -93,10 +93,10 @@ def simulate(
         array([0. , 0.5])
     """
     bandits, policies = arguments.check_bandits(bandit), arguments.check_policies(policies)
-    risk, trace = check_risk(risk), arguments.check_flag("trace", trace)
+    risk, trace = check_risk(risk), flag("trace", trace)
     horizon, runs = arguments.check_horizon(horizon), count("runs", runs)
     batch_size = min(count("batch_size", batch_size), horizon)
-    progress = None if progress is None else arguments.check_flag("progress", progress)
+    progress = None if progress is None else flag("progress", progress)
     cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
 
     footprint = Footprint.of(

@@ -143,7 +143,7 @@ def test_an_untried_arm_gets_an_even_share_and_no_figures(advise):
 @pytest.mark.parametrize("model", [[], ["--best", "9"], ["--support", "1,2"]])
 def test_a_first_round_is_planned_from_a_header_alone(advise, model):
     options = ["--arms", 'A,"B, late",C', "--next", "90", *model]
-    assert set(advise({}, *options, "--json").json["next"]) == {"A", "B, late", "C"}
+    assert advise({}, *options, "--json").json["next"] == ["A", "B, late", "C"] * 30
     assert "no results yet" in advise({}, *options).text
 
 
@@ -162,6 +162,20 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
         ({"North": [1], "north": [0]}, [], "'North', 'north' count as different arms"),
         (FEW | {"TOTAL": [31.5]}, [], "'TOTAL' counts as an arm"),
         ({"A": [1, "", 0], "B": ["", 1]}, ["--drop-missing"], "Dropped 2 rows"),
+        (FEW | {"A Total": [13.5]}, [], "'A Total' counts as an arm"),
+        (FEW | {"failed": ["", ""]}, ["--drop-missing"], "Every row of 'failed' was dropped"),
+        (YES_NO, ["--arms", "New"], "no rows for New. Of the others, B has the best estimate"),
+        ({"A": [3], "B": [1]}, ["--support", "1,2,3"], "A leads, but the data are too thin"),
+        (YIELDS, ["--risk", "EVaR(0.05)"], "Warning: The interval is too narrow"),
+        ({"low": [2] * 25, "high": [2.5] * 500}, ["--best", "100"], "alone 'high' beats 'low'"),
+        ({"low": [10] * 25, "high": [12] * 2000 + [2000]}, [], "low leads, but the data are too"),
+        (
+            {"slow": [205] * 20, "fast": [200] * 500},
+            ["--lower-is-better", "--best", "0"],
+            "alone 'fast' beats 'slow', which leads only because it may yet pay as well as 0,",
+        ),
+        ({"A": [2, 3] * 30 + [8, 9] * 30, "B": [4, 5] * 60}, [], "results of 'A' change along"),
+        ({f"{'spray ' * 9}late": [5, 6]}, [], f"thin for '{'spray ' * 9}late'"),
         ({"A": [3]}, [], "A is the only arm"),
         ({"A": [7] * 20, "B": [7] * 20}, [], "A 20 7.000 7.000 to 7.000 50%"),
         ({"A": np.linspace(1e9, 1e9 + 1, 99)}, [], "A 99 1000000000.5"),
@@ -170,6 +184,12 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
 )
 def test_the_answer_says(advise, log, options, words):
     assert words in advise(log, *options).text
+
+
+def test_ample_steady_data_draw_no_warning(advise):
+    rng = np.random.default_rng(0)
+    assert "Warning" not in advise({arm: rng.normal(size=100) for arm in "ABC"}).text
+    assert "Warning" not in advise(YIELDS).text  # sorted rows are no sign of drift
 
 
 def test_a_continental_spreadsheet_gives_the_clean_answer(advise):
@@ -236,7 +256,7 @@ def test_bad_input_exits_2_with_one_line(advise, log, options, message):
 
 @pytest.mark.parametrize(
     ("argv", "message"),
-    [([], "advise"), (["advise"], "LOG"), (["advise", "absent.csv"], "cannot read absent.csv")],
+    [([], "advise"), (["advise"], "LOG"), (["advise", "absent.csv"], "cannot open absent.csv")],
 )
 def test_an_incomplete_command_names_what_is_missing(argv, message, capsys):
     assert main(argv) == 2

@@ -149,3 +149,14 @@ def test_a_very_long_label_leaves_room_for_the_plot(shown_text):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call(made_up_result())
+
+
+def test_long_labels_that_differ_late_stay_apart():
+    arms = [f"Winter wheat, fungicide at flag leaf plus growth regulator, {n} kg" for n in (12, 18)]
+    names = [look.name for look in style.choose_arms(arms, np.zeros(2), None)]
+    assert [name[-5:] for name in names] == ["12 kg", "18 kg"]
+
+
+def test_an_averaged_dim_is_named():
+    with pytest.raises(ValueError, match="must keep its 't'"):
+        rt.plot_pulls(made_up_result().mean("t"))
