@@ -19,7 +19,7 @@ def check_path(path: PathLike, name: str = "path") -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def replace_file(path: Path, content: bytes | memoryview) -> None:
+def replace_file(path: Path, content: bytes) -> None:
     """Write `content` beside `path`, then move it into place in one step."""
     try:
         _write_and_rename(Path(os.path.realpath(path)), content)
@@ -29,7 +29,7 @@ def replace_file(path: Path, content: bytes | memoryview) -> None:
         ) from None
 
 
-def _write_and_rename(target: Path, content: bytes | memoryview) -> None:
+def _write_and_rename(target: Path, content: bytes) -> None:
     # A rename would replace a device or a read-only file, which a plain write would not.
     if target.is_symlink():  # still, after every link was followed
         raise OSError(errno.ELOOP, "it is a link that leads back to itself")

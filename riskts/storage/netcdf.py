@@ -99,13 +99,13 @@ def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind) -> None:
     replace_file(path, content)
 
 
-def _encode(dataset: xr.Dataset, encoding: dict[Any, Any]) -> memoryview:
+def _encode(dataset: xr.Dataset, encoding: dict[Any, Any]) -> bytes:
     """Built in memory, because HDF5 does not recover from a write that fails on disk."""
     buffer = io.BytesIO()
     # While a Dask Client is open, `to_netcdf` asks its cluster for a lock on the buffer, and fails.
     with H5NetCDFStore.open(buffer, mode="w", lock=HDF5_LOCK) as store:
         dataset.compute().dump_to_store(store, encoding=encoding)
-    return buffer.getbuffer()
+    return buffer.getvalue()
 
 
 def read_dataset(path: PathLike, kind: Kind) -> xr.Dataset:
