@@ -1,7 +1,15 @@
+import gc
+import os
+
 import matplotlib
 from hypothesis import HealthCheck, settings
 
 matplotlib.use("agg")
+
+# The test workers, which inherit this, fill the cores already: BLAS threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The compiler leaves millions of objects alive, and each full collection walks them all.
+gc.set_threshold(100_000, 50, 100)
 
 # No deadline: the first example of a test may wait for the compiler.
 settings.register_profile(
