@@ -33,7 +33,7 @@ plugins:
             filters: ["!^_", "^__call__$"]
 
 nav:
-  - index.md
+  - Home: index.md
   - tutorial.md
   - advise.md
   - How to:
