@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -80,3 +80,8 @@ def quoted(value: Any) -> str:
     short = reprlib.Repr()
     short.maxstring = 200
     return short.repr(value)
+
+
+def listed(labels: Iterable[Any]) -> str:
+    """`quoted` without the brackets, for the middle of a sentence."""
+    return quoted(list(labels))[1:-1]

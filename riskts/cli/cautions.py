@@ -1,13 +1,13 @@
 """Reasons to doubt an answer: thin data, slips in the log, and a functional easily misread."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Floats, quoted
+from riskts._checks import Floats, listed, quoted
 from riskts.cli.expression import level_meant
 from riskts.cli.meaning import in_words
 from riskts.cli.options import Options
@@ -53,10 +53,6 @@ def _by_arm(log: Log) -> dict[Any, Floats]:
     return {arm: own.to_numpy() for arm, own in log.table.groupby("arm", sort=False).reward}
 
 
-def _names(arms: Iterable[str]) -> str:
-    return quoted(list(arms))[1:-1]
-
-
 def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[str]:
     nonparametric = isinstance(model, NonparametricModel)
     if nonparametric and options.risk._tail_level is not None:
@@ -68,7 +64,7 @@ def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[
             if nonparametric
             else "the estimate leans towards the middle of the scale"
         )
-        yield f"The data are thin for {_names(thin)}: with fewer than {_FEWEST_ROWS} rows {effect}."
+        yield f"The data are thin for {listed(thin)}: with fewer than {_FEWEST_ROWS} rows {effect}."
 
 
 def _lifted_leader(options: Options, model: Any, summary: pd.DataFrame, log: Log) -> Iterator[str]:
@@ -97,7 +93,7 @@ def _drift(log: Log) -> Iterator[str]:
     ]
     if drifting:
         yield (
-            f"The results of {_names(drifting)} change along the file. If its rows are in order of "
+            f"The results of {listed(drifting)} change along the file. If its rows are in order of "
             "time or place, they are not independent, and the answer looks surer than it is."
         )
 
@@ -109,7 +105,7 @@ def _dropped(log: Log, summary: pd.DataFrame) -> Iterator[str]:
             "because they were bad, the arms that lost them look too good."
         )
     if lost := [arm for arm in log.dropped_arms if arm not in summary.index]:
-        yield f"Every row of {_names(lost)} was dropped. To keep an arm in play, use --arms."
+        yield f"Every row of {listed(lost)} was dropped. To keep an arm in play, use --arms."
 
 
 def _odd_labels(arms: pd.Index) -> Iterator[str]:
@@ -118,9 +114,9 @@ def _odd_labels(arms: pd.Index) -> Iterator[str]:
         spellings[plain(arm)].append(arm)
     for name, alike in spellings.items():
         if len(alike) > 1:
-            yield f"{_names(alike)} count as different arms. If they are one, spell them alike."
+            yield f"{listed(alike)} count as different arms. If they are one, spell them alike."
         if name.rstrip(":") in _SUMMARY_ROWS or name.endswith((" total", " average")):
-            yield f"{_names(alike)} counts as an arm. If that row sums up the others, delete it."
+            yield f"{listed(alike)} counts as an arm. If that row sums up the others, delete it."
 
 
 def _odd_functional(options: Options, model: Any) -> Iterator[str]:

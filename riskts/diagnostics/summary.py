@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Floats, Integers, Seed, number, quoted
+from riskts._checks import Floats, Integers, Seed, listed, number
 from riskts.diagnostics.draws import draw_rho
 from riskts.models import GaussianModel, NonparametricModel
 from riskts.policies import ThompsonSampling, start_learner, tied
@@ -97,23 +97,19 @@ def _shares(rho: Floats, forced: Any, counts: Integers) -> Floats:
     return (leaders / leaders.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
-def _names(arms: Any) -> str:
-    return quoted(list(arms))[1:-1]
-
-
 def _too_few_rewards(policy: Any, table: pd.DataFrame, forced: Any) -> Iterator[str]:
     fewest = _fewest_rewards(policy._built_in_model)
     short = table["n"].to_numpy() < fewest
     if short.any():
         lack = "no rewards yet" if fewest == 1 else f"fewer than {fewest} rewards"
         yield (
-            f"{lack} for {_names(table.index[short])}: rho and its interval are NaN there, "
+            f"{lack} for {listed(table.index[short])}: rho and its interval are NaN there, "
             "expected_loss is NaN for every arm, and prob_best is only the chance of being "
             "played next"
         )
     if (forced & ~short).any():
         yield (
-            f"all rewards are equal for {_names(table.index[forced & ~short])}, so the spread is "
+            f"all rewards are equal for {listed(table.index[forced & ~short])}, so the spread is "
             "unknown: the interval is too narrow, and prob_best is only the chance of being "
             "played next"
         )
@@ -127,7 +123,7 @@ def _thin_tails(policy: Any, table: pd.DataFrame) -> Iterator[str]:
     thin = table.index[table["n"].between(1, needed - 1)]
     if len(thin):
         yield (
-            f"the interval is too narrow for {_names(thin)}: fewer than {_FEWEST_IN_TAIL} rewards "
+            f"the interval is too narrow for {listed(thin)}: fewer than {_FEWEST_IN_TAIL} rewards "
             f"lie in the tail that {policy.risk!r} reads, and no draw is worse than the worst "
             f"reward seen. An arm needs {needed:,} rewards"
         )
@@ -148,7 +144,7 @@ def _ties_in_the_tail(
     # Arms that have paid one and the same reward throughout tie at any level.
     if np.ptp(np.concatenate([tried[label] for label in level_with])) > 0:
         yield (
-            f"{policy.risk!r} cannot tell {_names(level_with)} apart: the best arms tie in "
+            f"{policy.risk!r} cannot tell {listed(level_with)} apart: the best arms tie in "
             f"{len(ties) / len(rho):.0%} of the draws, since one reward fills the tail of each. "
             "Try a larger alpha"
         )
