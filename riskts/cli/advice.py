@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskts.agent import Agent
-from riskts.cli.cautions import cautions, is_overconfident
+from riskts.cli.cautions import cautions
 from riskts.cli.model import choose_model
 from riskts.cli.options import Options
 from riskts.policies import ThompsonSampling
@@ -57,14 +57,15 @@ def advise(options: Options) -> Advice:
             rho=0 - summary.rho, rho_low=0 - summary.rho_high, rho_high=0 - summary.rho_low
         )
     said = [str(caveat.message) for caveat in caveats or ()]
+    doubts = cautions(options, model, summary, said, log)
     return Advice(
         options,
         agent,
         model_words,
         summary,
-        is_overconfident(options, model, summary, log),
+        doubts.overconfident,
         _plan(agent, summary, options.next),
-        cautions(options, model, summary, said, log),
+        doubts.warnings,
     )
 
 

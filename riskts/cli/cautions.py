@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,36 +21,40 @@ _FEWEST_ROWS = 20
 _SUMMARY_ROWS = {"total", "grand total", "subtotal", "sum", "mean", "average"}
 
 
+class Cautions(NamedTuple):
+    warnings: list[str]
+    overconfident: bool  # the leader may owe its place to the prior, or to a few lucky rows
+
+
 def cautions(
     options: Options, model: Any, summary: pd.DataFrame, caveats: list[str], log: Log
-) -> list[str]:
-    """Sentences to show as warnings. `caveats` are those of the agent's summary."""
+) -> Cautions:
+    """What to warn of. `caveats` are those of the agent's summary."""
+    by_arm = {arm: own.to_numpy() for arm, own in log.table.groupby("arm", sort=False).reward}
+    lifted = list(_lifted_leader(options, model, summary, by_arm))
     # The caveat on untried arms names the summary's columns, which only JSON shows.
     caveats = [caveat for caveat in caveats if options.json or "NaN" not in caveat]
-    return [
+    warnings = [
         *(f"{caveat[0].upper()}{caveat[1:]}." for caveat in caveats),
         *_thin_data(options, model, summary),
-        *_lifted_leader(options, model, summary, log),
-        *_drift(log),
+        *lifted,
+        *_drift(by_arm),
         *_dropped(log, summary),
         *_odd_labels(summary.index),
         *_odd_functional(options, model),
     ]
+    return Cautions(warnings, _leader_is_thin(options, model, summary) or bool(lifted))
 
 
-def is_overconfident(options: Options, model: Any, summary: pd.DataFrame, log: Log) -> bool:
-    """Whether the leader may owe its place to the prior, or to having been spared bad results.
+def _leader_is_thin(options: Options, model: Any, summary: pd.DataFrame) -> bool:
+    """Whether the leader may only have been spared its bad results so far.
 
     A nonparametric draw is never worse than the worst reward seen, so a few lucky rows can give
     an arm a chance of being best of nearly 1.
     """
     level = options.risk._tail_level if isinstance(model, NonparametricModel) else None
     in_tail = summary.n[summary.prob_best.idxmax()] * (level or 1)
-    return round(in_tail, 6) < _FEWEST_ROWS or any(_lifted_leader(options, model, summary, log))
-
-
-def _by_arm(log: Log) -> dict[Any, Floats]:
-    return {arm: own.to_numpy() for arm, own in log.table.groupby("arm", sort=False).reward}
+    return round(in_tail, 6) < _FEWEST_ROWS
 
 
 def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[str]:
@@ -67,11 +71,13 @@ def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[
         yield f"The data are thin for {listed(thin)}: with fewer than {_FEWEST_ROWS} rows {effect}."
 
 
-def _lifted_leader(options: Options, model: Any, summary: pd.DataFrame, log: Log) -> Iterator[str]:
+def _lifted_leader(
+    options: Options, model: Any, summary: pd.DataFrame, by_arm: dict[Any, Floats]
+) -> Iterator[str]:
     """The nonparametric model gives each arm one made-up row, at the best possible reward."""
     if not (isinstance(model, NonparametricModel) and summary.n.all()):
         return
-    seen = pd.Series({arm: options.risk(options.sign * own) for arm, own in _by_arm(log).items()})
+    seen = pd.Series({arm: options.risk(options.sign * own) for arm, own in by_arm.items()})
     leader, rival = summary.prob_best.idxmax(), seen.idxmax()
     lift, spread = options.sign * summary.rho - seen, summary.rho_high - summary.rho_low
     if seen[leader] < seen[rival] and lift[leader] - lift[rival] > spread[rival] / 4:
@@ -82,8 +88,7 @@ def _lifted_leader(options: Options, model: Any, summary: pd.DataFrame, log: Log
         )
 
 
-def _drift(log: Log) -> Iterator[str]:
-    by_arm = _by_arm(log)
+def _drift(by_arm: dict[Any, Floats]) -> Iterator[str]:
     drifting = [
         arm
         for arm, own in by_arm.items()
