@@ -9,7 +9,9 @@ import typing as _typing
 from riskts._version import __version__
 from riskts.agent import Agent
 from riskts.arms import Bandit, Clipped, Discrete, Negated
+from riskts.comparison import compare, proxy_regret
 from riskts.diagnostics import calibration
+from riskts.logs import read_log
 from riskts.models import BetaModel, DirichletModel, GaussianModel, Model, NonparametricModel
 from riskts.policies import (
     IndexPolicy,
@@ -45,8 +47,8 @@ from riskts.risks import (
     Wang,
     functional,
 )
-from riskts.simulation import compare, proxy_regret, simulate
-from riskts.storage import load, read_log, save
+from riskts.simulation import simulate
+from riskts.storage import load, save
 from riskts.theory import confidence_interval, gaps, kinf, lower_bound
 
 if _typing.TYPE_CHECKING:

@@ -69,7 +69,7 @@ def everywhere(name: str, array: Floats, holds: Any, rule: str) -> None:
         raise ValueError(f"{name} must be {rule}, got {array[place]}{where}")
 
 
-def settle(owner: object, **fields: Any) -> None:
+def set_fields(owner: object, **fields: Any) -> None:
     """Store checked arguments on a frozen dataclass."""
     for name, value in fields.items():
         object.__setattr__(owner, name, value)

@@ -1,4 +1,4 @@
-"""Lending a NumPy Generator to a kernel.
+"""Passing a NumPy Generator to a kernel by its address.
 
 numba's own way takes about 15 µs a call, and in a kernel without reference counting it never lets
 go of the Generator. So kernels take its addresses instead, and the caller keeps it alive.
@@ -15,7 +15,7 @@ from numpy.random import Generator
 GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
 
-class Loan(NamedTuple):
+class RngAddress(NamedTuple):
     """The fields are named as in numba's model of a bit generator."""
 
     state: int
@@ -27,38 +27,38 @@ class Loan(NamedTuple):
 _FUNCTIONS: dict[type, list[Any]] = {}
 
 
-def lend(rng: Generator) -> Loan:
+def address_of(rng: Generator) -> RngAddress:
     if not isinstance(rng, Generator):
         raise TypeError(f"rng must be a numpy.random.Generator, got {rng!r}")
     kind, interface = type(rng.bit_generator), rng.bit_generator.ctypes
     if kind not in _FUNCTIONS:
         functions = interface.next_uint64, interface.next_uint32, interface.next_double
         _FUNCTIONS[kind] = [ctypes.cast(each, ctypes.c_void_p).value for each in functions]
-    return Loan(interface.state_address, *_FUNCTIONS[kind])
+    return RngAddress(interface.state_address, *_FUNCTIONS[kind])
 
 
-def borrow(loan: Any) -> Generator:
-    """In a kernel, the Generator that was lent. A kernel that runs interpreted gets it as it is."""
-    return loan
+def generator_at(rng_address: Any) -> Generator:
+    """In a kernel, the Generator at this address. An interpreted kernel gets it as it is."""
+    return rng_address
 
 
-@overload(borrow, jit_options={"_nrt": False}, strict=False)
-def _borrow_compiled(loan: Any) -> Any:
-    return lambda loan: _assemble(loan)
+@overload(generator_at, jit_options={"_nrt": False}, strict=False)
+def _generator_at_compiled(rng_address: Any) -> Any:
+    return lambda rng_address: _assemble(rng_address)
 
 
 @intrinsic
-def _assemble(_: Any, loan: Any) -> Any:
+def _assemble(_: Any, rng_address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(
             context, builder
         )
         for name, address in zip(
-            Loan._fields, cgutils.unpack_tuple(builder, *operands), strict=True
+            RngAddress._fields, cgutils.unpack_tuple(builder, *operands), strict=True
         ):
             setattr(bits, name, address)
         generator = cgutils.create_struct_proxy(GENERATOR)(context, builder)
         generator.bit_generator = bits._getvalue()
         return generator._getvalue()
 
-    return GENERATOR(loan), emit
+    return GENERATOR(rng_address), emit

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskts._checks import settle
+from riskts._checks import set_fields
 from riskts.arms.base import Arm
 from riskts.arms.discrete import Discrete, check_values
 from riskts.arms.from_scipy import as_arm
@@ -79,7 +79,7 @@ class Bandit:
                 checked.append(as_arm(arm))
             except (TypeError, ValueError) as error:
                 raise type(error)(f"arm {label!r}: {error}") from None
-        settle(self, labels=labels, arms=tuple(checked))
+        set_fields(self, labels=labels, arms=tuple(checked))
 
     @classmethod
     def from_log(cls, arms: Any, rewards: Any) -> "Bandit":

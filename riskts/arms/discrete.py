@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats, Integers, everywhere, floats, settle
+from riskts._checks import Floats, Integers, everywhere, floats, set_fields
 from riskts.arms.base import Arm, Atoms, Grids, merged
 
 LEVEL_SLACK = 1 - 1e-12
@@ -77,7 +77,7 @@ class Discrete(Arm):
                 f"{values.shape} and {weights.shape}; make one Discrete for each arm"
             )
         values.flags.writeable = weights.flags.writeable = False
-        settle(self, values=values, weights=weights)
+        set_fields(self, values=values, weights=weights)
 
     def __repr__(self) -> str:
         if len(self.values) > 20:

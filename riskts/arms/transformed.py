@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats, number, settle
+from riskts._checks import Floats, number, set_fields
 from riskts.arms.base import Arm, Atoms, Grids, merged
 from riskts.arms.from_scipy import LatticeArm, as_arm
 
@@ -35,7 +35,7 @@ class Clipped(Arm):
         high = math.inf if self.high == math.inf else number("high", self.high, "finite or inf")
         if low > high:
             raise ValueError(f"low must be at most high, got low={low} and high={high}")
-        settle(self, low=low, high=high, _inner=as_arm(self.distribution))
+        set_fields(self, low=low, high=high, _inner=as_arm(self.distribution))
 
     def __repr__(self) -> str:
         return f"Clipped({self._inner!r}, {self.low}, {self.high})"
@@ -112,7 +112,7 @@ class Negated(Arm):
     _inner: Arm = field(init=False)
 
     def __post_init__(self) -> None:
-        settle(self, _inner=as_arm(self.distribution))
+        set_fields(self, _inner=as_arm(self.distribution))
 
     def __repr__(self) -> str:
         return f"Negated({self._inner!r})"

@@ -10,8 +10,8 @@ from riskts.agent import Agent
 from riskts.cli.cautions import cautions
 from riskts.cli.model import choose_model
 from riskts.cli.options import Options
+from riskts.logs.reader import Log, parse_log
 from riskts.policies import ThompsonSampling
-from riskts.storage.logs import Log, parse_log
 
 MOST_ARMS = 1000
 LARGEST_REWARD = 1e100

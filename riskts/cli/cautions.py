@@ -12,10 +12,10 @@ from riskts.cli.expression import level_meant
 from riskts.cli.meaning import in_words
 from riskts.cli.options import Options
 from riskts.diagnostics.checks import FALSE_ALARMS, check_drift
+from riskts.logs.header import plain
+from riskts.logs.reader import Log
 from riskts.models import NonparametricModel
-from riskts.risks import Semivariance, UpperCVaR, Variance
-from riskts.storage.header import plain
-from riskts.storage.logs import Log
+from riskts.risks import Evaluator, Semivariance, UpperCVaR, Variance
 
 _FEWEST_ROWS = 20
 _SUMMARY_ROWS = {"total", "grand total", "subtotal", "sum", "mean", "average"}
@@ -52,14 +52,14 @@ def _leader_is_thin(options: Options, model: Any, summary: pd.DataFrame) -> bool
     A nonparametric draw is never worse than the worst reward seen, so a few lucky rows can give
     an arm a chance of being best of nearly 1.
     """
-    level = options.risk._tail_level if isinstance(model, NonparametricModel) else None
+    level = Evaluator(options.risk).tail_level if isinstance(model, NonparametricModel) else None
     in_tail = summary.n[summary.prob_best.idxmax()] * (level or 1)
     return round(in_tail, 6) < _FEWEST_ROWS
 
 
 def _thin_data(options: Options, model: Any, summary: pd.DataFrame) -> Iterator[str]:
     nonparametric = isinstance(model, NonparametricModel)
-    if nonparametric and options.risk._tail_level is not None:
+    if nonparametric and Evaluator(options.risk).tail_level is not None:
         return  # the summary's own caveat asks for more rows than this one would
     thin = summary.index[(summary.n < _FEWEST_ROWS) & summary.rho.notna()]
     if len(thin):
@@ -125,7 +125,7 @@ def _odd_labels(arms: pd.Index) -> Iterator[str]:
 
 
 def _odd_functional(options: Options, model: Any) -> Iterator[str]:
-    for coefficient, part in options.risk._parts():
+    for coefficient, part in Evaluator(options.risk).terms:
         words = in_words(part, options.lower_is_better)
         if meant := level_meant(part):
             yield f"{part!r} is {words}. For the bad tail alone, write {meant}."

@@ -7,7 +7,7 @@ import warnings
 
 from riskts import risks
 from riskts.cli.meaning import MEANINGS
-from riskts.risks import CVaR, EVaR, Risk, VaR, Variance
+from riskts.risks import CVaR, Evaluator, EVaR, Risk, VaR, Variance
 
 LONGEST = 300
 """Characters. It also bounds the depth of nesting."""
@@ -30,7 +30,7 @@ def parse_risk(text: str) -> Risk:
         raise ValueError(f"--risk cannot be {reprlib.repr(text)}: {_FORM}") from None
     except (ValueError, ArithmeticError) as error:
         raise ValueError(f"--risk: {error}") from None
-    if not any(coefficient for coefficient, _ in risk._parts()):
+    if not any(coefficient for coefficient, _ in Evaluator(risk).terms):
         raise ValueError(f"--risk {text!r} is zero for every arm; {_FORM}")
     return risk
 
@@ -99,7 +99,7 @@ def level_meant(part: Risk) -> str | None:
 
 def check_for_costs(risk: Risk) -> None:
     """Refuse what, once the costs are negated, would silently mean the opposite."""
-    for coefficient, part in risk._parts():
+    for coefficient, part in Evaluator(risk).terms:
         if level := next((name for name in _LEVELS_OF_REWARD if hasattr(part, name)), None):
             problem = (
                 f"its {level} would apply to minus the costs; "

@@ -1,6 +1,6 @@
 """What a functional means, in words and in the sign of the user's file."""
 
-from riskts.risks import Risk
+from riskts.risks import Evaluator, Risk
 
 # The functionals that take only numbers, and so can be written on a command line. `bad` and
 # `good` are "lowest" and "highest", or the reverse; `less` is "minus" or "plus".
@@ -29,7 +29,7 @@ MEANINGS = {
 def in_words(risk: Risk, lower_is_better: bool) -> str:
     """The figure that the command shows for `risk`: with costs, minus ρ of minus the costs."""
     terms = []
-    for coefficient, part in risk._parts():
+    for coefficient, part in Evaluator(risk).terms:
         name = type(part).__name__
         # Alone among the functionals, the variance keeps its sign when the rewards change theirs.
         factor = -coefficient if lower_is_better and name == "Variance" else coefficient

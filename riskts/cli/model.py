@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from riskts.cli.options import Options
+from riskts.logs.reader import Log
 from riskts.models import BetaModel, DirichletModel, NonparametricModel
 from riskts.policies import ThompsonSampling, check_rewards
-from riskts.storage.logs import Log
 
 _LONGEST_SCALE = 11
 

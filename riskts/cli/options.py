@@ -13,9 +13,9 @@ import numpy as np
 
 from riskts._version import __version__
 from riskts.cli.expression import check_for_costs, parse_risk
+from riskts.logs.reader import parse_numbers
 from riskts.risks import Risk
 from riskts.storage.files import check_path
-from riskts.storage.logs import parse_numbers
 
 MOST_PICKS = 100_000
 _TAKE_A_MINUS = ("--risk", "--support", "--best", "--arms")

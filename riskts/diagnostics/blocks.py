@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from riskts._checks import Floats, Integers
-from riskts.risks import Risk
+from riskts.risks import Evaluator, Risk
 from riskts.risks.custom import Functional
 
 EXACT_UP_TO = 3000
@@ -23,7 +23,7 @@ def merge_into_blocks(atoms: Floats, risk: Risk) -> tuple[Floats, Floats]:
     ends = np.cumsum(counts)
 
     # What ρ cannot reach is one block on each side, at no loss.
-    low, high = risk._window
+    low, high = Evaluator(risk).window
     reach = _ranks_near(low, len(atoms), 8)[0] - 24, _ranks_near(high, len(atoms), 8)[1] + 24
     first, last = np.searchsorted(ends, reach)
     if min(last, len(values)) - first <= EXACT_UP_TO:
@@ -52,7 +52,7 @@ def _cuts(values: Floats, counts: Integers, risk: Risk) -> Integers:
     """The positions in `values` at which blocks start."""
     ends = np.cumsum(counts)
     size = int(ends[-1])
-    parts = [part for _, part in risk._parts()]
+    parts = [part for _, part in Evaluator(risk).terms]
 
     # Even in the angle, blocks are equally wide against the posterior's spread at every level.
     # A user's functional may jump anywhere, so it gets narrower ones.
@@ -61,7 +61,7 @@ def _cuts(values: Floats, counts: Integers, risk: Risk) -> Integers:
     tail = np.geomspace(_SINGLE_AT_EACH_END, size / 2, 128)
     ranks += [tail, size - tail]
     # A quantile moves within a sliver of the ranks, and a step must not fall inside a block.
-    for level in {level for part in parts for level in part._window} - {0, 1}:
+    for level in {level for part in parts for level in Evaluator(part).window} - {0, 1}:
         ranks.append(np.linspace(*_ranks_near(level, size, 4), 256))
     steps = [part.threshold for part in parts if hasattr(part, "threshold")]
 

@@ -11,6 +11,7 @@ from riskts.models import GaussianModel, NonparametricModel, dirichlet_weights
 from riskts.models.custom import checked_sample
 from riskts.models.finite import FiniteModel
 from riskts.policies.thompson import PosteriorPolicy
+from riskts.risks import Evaluator
 
 MOST_VALUES = 10**8
 """The most numbers that one array of a report may hold."""
@@ -78,7 +79,7 @@ def draw_normals(
     if len(rewards) < policy.model._least_rewards:
         return dict.fromkeys(("rho", "mu", "sigma"), np.full(draws, np.nan))
     mu, sigma = policy.model._draw_parameters(rewards, draws, rng)
-    return {"rho": policy.risk._of_normals(mu, sigma), "mu": mu, "sigma": sigma}
+    return {"rho": Evaluator(policy.risk).of_normals(mu, sigma), "mu": mu, "sigma": sigma}
 
 
 def sample(

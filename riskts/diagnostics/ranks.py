@@ -17,7 +17,7 @@ from riskts.diagnostics.draws import (
 )
 from riskts.diagnostics.tree import one_chain, tree_of
 from riskts.policies import check_bandit, start_learner, tied
-from riskts.simulation.loop import Plan, play_run
+from riskts.runs.loop import Plan, play_run
 
 
 def calibration(

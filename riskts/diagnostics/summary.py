@@ -10,6 +10,7 @@ from riskts._checks import Floats, Integers, Seed, listed, number
 from riskts.diagnostics.draws import draw_rho
 from riskts.models import GaussianModel, NonparametricModel
 from riskts.policies import ThompsonSampling, start_learner, tied
+from riskts.risks import Evaluator
 
 _FEWEST_IN_TAIL = 20
 
@@ -116,7 +117,7 @@ def _too_few_rewards(policy: Any, table: pd.DataFrame, forced: Any) -> Iterator[
 
 
 def _thin_tails(policy: Any, table: pd.DataFrame) -> Iterator[str]:
-    level = policy.risk._tail_level
+    level = Evaluator(policy.risk).tail_level
     if level is None or not isinstance(policy._built_in_model, NonparametricModel):
         return
     needed = int(np.ceil(round(min(_FEWEST_IN_TAIL / level, 1e18), 6)))
@@ -132,7 +133,7 @@ def _thin_tails(policy: Any, table: pd.DataFrame) -> Iterator[str]:
 def _ties_in_the_tail(
     policy: Any, rewards_by_arm: Mapping[Any, Floats], rho: Floats
 ) -> Iterator[str]:
-    level = policy.risk._tail_level
+    level = Evaluator(policy.risk).tail_level
     tried = {label: rewards for label, rewards in rewards_by_arm.items() if len(rewards)}
     if level is None or level == 1 or len(tried) < 2:
         return

@@ -90,6 +90,6 @@ def draw_scores(
 
 
 @singledispatch
-def with_room(state: Any, rewards: int) -> Any:
+def with_capacity(state: Any, rewards: int) -> Any:
     """Return `state`, able to hold so many rewards in all. Kernels never allocate."""
     return state

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._native import inline, kernel
-from riskts._streams import Loan, borrow, lend
+from riskts._streams import RngAddress, address_of, generator_at
 
 
 @inline
@@ -52,8 +52,8 @@ def draw_gamma(shape: float, rng: Generator) -> float:
 
 
 @kernel
-def _draw_rows(concentration: Floats, loan: Loan, out: Floats) -> None:
-    rng = borrow(loan)
+def _draw_rows(concentration: Floats, rng_address: RngAddress, out: Floats) -> None:
+    rng = generator_at(rng_address)
     for row in range(len(out)):
         draw_dirichlet(concentration, 1.0, rng, out[row])
 
@@ -61,5 +61,5 @@ def _draw_rows(concentration: Floats, loan: Loan, out: Floats) -> None:
 def dirichlet_weights(concentration: Floats, draws: int, rng: Generator) -> Floats:
     """Return `draws` rows of Dirichlet weights."""
     out = np.empty((draws, len(concentration)))
-    _draw_rows(np.array(concentration, dtype=np.float64), lend(rng), out)
+    _draw_rows(np.array(concentration, dtype=np.float64), address_of(rng), out)
     return out

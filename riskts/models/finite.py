@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats, everywhere, floats, settle
+from riskts._checks import Floats, everywhere, floats, set_fields
 from riskts._ledger import Ledger
 from riskts._native import inline, kernel
 from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho
 from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet, draw_gamma
 from riskts.models.domain import FiniteDomain, nearest_atom
-from riskts.risks import Risk
+from riskts.risks import Evaluator, Risk
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
 _LEAST_PRIOR = 1e-300  # below this, the logarithm of a gamma draw overflows
@@ -58,8 +58,8 @@ class FiniteModel(BuiltInModel):
         counts = np.zeros((n_arms, len(atoms)))
         concentration = counts + self._prior
         return FinitePosterior(
-            risk=risk._compile(),
-            reach=risk._window[1],
+            risk=Evaluator(risk).compile(),
+            reach=Evaluator(risk).window[1],
             atoms=atoms,
             counts=counts,
             concentration=concentration,
@@ -94,7 +94,7 @@ class BetaModel(FiniteModel):
             raise ValueError(
                 f"a and b must be numbers or one for each arm, got shapes {a.shape} and {b.shape}"
             )
-        settle(self, a=_immutable(a), b=_immutable(b))
+        set_fields(self, a=_immutable(a), b=_immutable(b))
 
     @cached_property
     def _domain(self) -> FiniteDomain:
@@ -137,7 +137,7 @@ class DirichletModel(FiniteModel):
             raise ValueError(
                 f"support must list each reward once, got {atoms[repeats > 1][0]} again"
             )
-        settle(self, support=_immutable(support))
+        set_fields(self, support=_immutable(support))
         if self.prior is not None:
             prior = _checked_prior("prior", self.prior)
             if prior.ndim > 2 or (prior.ndim and prior.shape[-1] != len(support)):
@@ -145,7 +145,7 @@ class DirichletModel(FiniteModel):
                     f"prior must be a number, one for each of the {len(support)} atoms, or "
                     f"arms × atoms, got shape {prior.shape}"
                 )
-            settle(self, prior=_immutable(prior))
+            set_fields(self, prior=_immutable(prior))
 
     @cached_property
     def _domain(self) -> FiniteDomain:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats, positive, settle
+from riskts._checks import Floats, positive, set_fields
 from riskts._ledger import Ledger, current_round, mean_reward, new_ledger, record_reward
 from riskts._native import inline, kernel
-from riskts._streams import Loan, borrow, lend
+from riskts._streams import RngAddress, address_of, generator_at
 from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho
-from riskts.risks import Risk, normal_grid
+from riskts.risks import Evaluator, Risk, normal_grid
 from riskts.risks.compiled import CompiledRisk, rho_of_normal
 
 
@@ -32,7 +32,7 @@ class GaussianModel(BuiltInModel):
 
     def __post_init__(self) -> None:
         if self.sigma is not None:
-            settle(self, sigma=positive("sigma", self.sigma))
+            set_fields(self, sigma=positive("sigma", self.sigma))
 
     @property
     def _least_rewards(self) -> int:
@@ -50,7 +50,9 @@ class GaussianModel(BuiltInModel):
             )
         means, sds = np.empty(draws), np.empty(draws)
         rewards = np.array(rewards, dtype=np.float64)
-        _draw_normals(new_ledger(1, None), rewards, self.sigma or np.nan, lend(rng), means, sds)
+        _draw_normals(
+            new_ledger(1, None), rewards, self.sigma or np.nan, address_of(rng), means, sds
+        )
         return means, sds
 
     def _sample(
@@ -61,7 +63,7 @@ class GaussianModel(BuiltInModel):
         return means[:, None] + sds[:, None] * nodes, np.tile(weights, (draws, 1))
 
     def _posterior(self, risk: Risk, n_arms: int) -> "GaussianPosterior":
-        compiled = risk._compile(normal=True)
+        compiled = Evaluator(risk).compile(normal=True)
         return GaussianPosterior(compiled, self.sigma or np.nan, self._least_rewards)
 
 
@@ -80,9 +82,14 @@ def _draw_normal(tally: Any, sigma: float, rng: Generator) -> tuple[float, float
 
 @kernel
 def _draw_normals(
-    ledger: Ledger, rewards: Floats, sigma: float, loan: Loan, means: Floats, sds: Floats
+    ledger: Ledger,
+    rewards: Floats,
+    sigma: float,
+    rng_address: RngAddress,
+    means: Floats,
+    sds: Floats,
 ) -> None:
-    rng = borrow(loan)
+    rng = generator_at(rng_address)
     for row in range(len(rewards)):
         record_reward(ledger, 0, rewards[row])
     for draw in range(len(means)):

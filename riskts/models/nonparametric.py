@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats, number, settle
+from riskts._checks import Floats, number, set_fields
 from riskts._ledger import Ledger
 from riskts.models import lazy_draw, reward_tree
-from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho, with_room
+from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho, with_capacity
 from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet
 from riskts.models.domain import Domain
 from riskts.models.lazy_draw import Race, new_race, run_race
-from riskts.models.listing import Listing, list_rewards, new_listing
 from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
-from riskts.risks import Risk
+from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
+from riskts.risks import Evaluator, Risk
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
 
@@ -41,7 +41,7 @@ class NonparametricModel(BuiltInModel):
     upper: float
 
     def __post_init__(self) -> None:
-        settle(self, upper=number("upper", self.upper, "the best possible reward, and finite"))
+        set_fields(self, upper=number("upper", self.upper, "the best possible reward, and finite"))
 
     @cached_property
     def _domain(self) -> Domain:
@@ -56,12 +56,12 @@ class NonparametricModel(BuiltInModel):
 
     def _posterior(self, risk: Risk, n_arms: int) -> "NonparametricPosterior":
         return NonparametricPosterior(
-            risk=risk._compile(),
+            risk=Evaluator(risk).compile(),
             monotone=bool(risk.monotone),
-            tail_mean=risk._tail_mean or 0.0,
+            tail_mean=Evaluator(risk).tail_mean or 0.0,
             tree=new_tree(n_arms, first_reward=self.upper),
-            race=new_race(risk._window, n_arms, 0),
-            listing=new_listing(n_arms, 0),
+            race=new_race(Evaluator(risk).window, n_arms, 0),
+            lists=new_lists(n_arms, 0),
         )
 
     def _bytes(self, n_arms: int, rewards: int) -> int:
@@ -74,16 +74,16 @@ class NonparametricPosterior(NamedTuple):
     tail_mean: float  # α if ρ is the mean of the worst α, else 0
     tree: RewardTree  # each arm's rewards, and the atom at `upper`
     race: Race
-    listing: Listing
+    lists: SortedLists
 
 
-@with_room.register(NonparametricPosterior)
-def _with_room(posterior: NonparametricPosterior, rewards: int) -> NonparametricPosterior:
+@with_capacity.register(NonparametricPosterior)
+def _with_capacity(posterior: NonparametricPosterior, rewards: int) -> NonparametricPosterior:
     race = posterior.race
     return posterior._replace(
-        tree=with_room(posterior.tree, rewards),
+        tree=with_capacity(posterior.tree, rewards),
         race=new_race((race.bottom, race.top), len(race.brackets), rewards),
-        listing=new_listing(len(race.brackets), rewards),
+        lists=new_lists(len(race.brackets), rewards),
     )
 
 
@@ -98,8 +98,8 @@ def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> 
     if posterior.tail_mean:
         tail = posterior.tail_mean * rewards
         return sum_between(tree.nodes, arm, 0.0, tail) / tail
-    values, counts = list_rewards(posterior.listing, tree, arm, 0)
-    weights = posterior.listing.weights[: len(values)]
+    values, counts = list_rewards(posterior.lists, tree, arm, 0)
+    weights = posterior.lists.weights[: len(values)]
     for atom in range(len(values)):
         weights[atom] = counts[atom] / rewards
     weights[-1] = (counts[-1] - 1) / rewards  # the atom at `upper` is no reward
@@ -120,8 +120,8 @@ def _draw_scores(
         return
     for arm in range(len(drawing)):
         if drawing[arm]:
-            values, counts = list_rewards(posterior.listing, tree, arm, 0)
-            weights = posterior.listing.weights[: len(values)]
+            values, counts = list_rewards(posterior.lists, tree, arm, 0)
+            weights = posterior.lists.weights[: len(values)]
             draw_dirichlet(counts, 1.0, rng, weights)
             rho = rho_of_atoms(posterior.risk, values, weights)
             ledger.scores[arm] = max(ledger.scores[arm], rho)

@@ -11,7 +11,7 @@ import numpy as np
 
 from riskts._checks import Floats
 from riskts._native import helper, inline
-from riskts.models.base import with_room
+from riskts.models.base import with_capacity
 
 MAX_REWARDS = 10**9  # counts and positions are 32-bit, to fit two siblings in a cache line
 MAX_DEPTH = 64
@@ -36,7 +36,7 @@ class RewardTree(NamedTuple):
 
 
 def new_tree(n_arms: int, first_reward: float | None = None) -> RewardTree:
-    """A tree in which every arm has no reward, or the one given. `with_room` lets it take more."""
+    """A tree in which every arm has no reward, or the one given."""
     roots = np.zeros(n_arms + n_arms % 2, NODE)
     if first_reward is not None:
         roots["low"] = roots["high"] = roots["total"] = first_reward + 0.0
@@ -44,9 +44,9 @@ def new_tree(n_arms: int, first_reward: float | None = None) -> RewardTree:
     return RewardTree(roots, np.array([len(roots)]), np.zeros(n_arms))
 
 
-@with_room.register(RewardTree)
-def _with_room(tree: RewardTree, rewards: int) -> RewardTree:
-    check_room(rewards)
+@with_capacity.register(RewardTree)
+def _with_capacity(tree: RewardTree, rewards: int) -> RewardTree:
+    check_capacity(rewards)
     # The system lends pages only when they are touched, so room that stays unused costs nothing.
     used = tree.used[0]
     nodes = _aligned_nodes(used + 2 * rewards)
@@ -54,7 +54,7 @@ def _with_room(tree: RewardTree, rewards: int) -> RewardTree:
     return tree._replace(nodes=nodes)
 
 
-def check_room(rewards: int) -> None:
+def check_capacity(rewards: int) -> None:
     if rewards > MAX_REWARDS:
         raise ValueError(
             f"a learner that keeps its rewards can hold {MAX_REWARDS:,} of them "

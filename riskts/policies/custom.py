@@ -67,7 +67,7 @@ class CustomLearner:
     def _prepare(self, horizon: int, batch_size: int) -> None:
         self._rounds_left, self._batch_size = horizon, batch_size
 
-    def _lend(self, rng: Generator) -> Generator:
+    def _rng_argument(self, rng: Generator) -> Generator:
         return rng
 
     def _run(self, function: Any, *arguments: Any) -> Any:

@@ -14,7 +14,7 @@ from riskts._ledger import new_ledger
 from riskts._native import cause_of, numbers_read
 from riskts.models import reward_tree
 from riskts.models.domain import Domain
-from riskts.models.listing import new_listing
+from riskts.models.sorted_lists import new_lists
 from riskts.policies.index_state import (
     INDEX,
     MILESTONE,
@@ -26,7 +26,7 @@ from riskts.policies.index_state import (
 )
 from riskts.policies.learner import EngineLearner
 from riskts.policies.protocol import EnginePolicy
-from riskts.risks import Mean, Risk, check_risk
+from riskts.risks import Evaluator, Mean, Risk, check_risk
 
 
 class IndexPolicy(EnginePolicy):
@@ -134,7 +134,7 @@ class IndexPolicy(EnginePolicy):
 
     @property
     def _interpreted(self) -> bool:
-        return self._risk._interpreted
+        return Evaluator(self._risk).interpreted
 
     def _bytes(self, n_arms: int, horizon: int) -> int:
         milestones = self._milestones(n_arms, horizon)
@@ -154,7 +154,7 @@ class IndexPolicy(EnginePolicy):
             reads_t=bool(self.reads_t),
             reads_rho=not len(milestones),
             kept_rewards=self._kept_rewards(milestones),
-            tail_mean=risk._tail_mean or 0.0,
+            tail_mean=Evaluator(risk).tail_mean or 0.0,
             high=self._optimistic_high(),
             delta=self._delta(horizon),
         )
@@ -164,9 +164,9 @@ class IndexPolicy(EnginePolicy):
             rule=rule,
             hooks=self._bind(n_arms, ranks),
             table=new_table(ledger, milestones),
-            risk=risk._compile(),
+            risk=Evaluator(risk).compile(),
             tree=reward_tree.new_tree(n_arms),
-            listing=new_listing(n_arms, 0),
+            lists=new_lists(n_arms, 0),
             passed=np.zeros(n_arms, np.int64),
             scored_on=np.zeros(n_arms, np.int64),
         )
@@ -180,7 +180,7 @@ class IndexPolicy(EnginePolicy):
         return np.array(counts, np.int64)
 
     def _kept_rewards(self, milestones: Integers) -> float:
-        if self._risk._tail_mean == 1 and not self.optimistic:
+        if Evaluator(self._risk).tail_mean == 1 and not self.optimistic:
             return 0.0  # the ledger has the mean
         return float(milestones[-1]) if len(milestones) else math.inf
 
@@ -225,7 +225,7 @@ class IndexPolicy(EnginePolicy):
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
         try:
-            with self._risk._naming_errors():
+            with Evaluator(self._risk).naming_errors():
                 yield
         except BadScoreError:
             raise ValueError(f"{type(self).__name__} scored an arm as NaN") from None

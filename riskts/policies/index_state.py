@@ -11,9 +11,9 @@ from riskts._checks import Floats, Integers
 from riskts._ledger import Ledger, current_round, mean_reward, record_reward
 from riskts._native import Hook, inline
 from riskts._streams import GENERATOR
-from riskts.models.base import with_room
-from riskts.models.listing import Listing, list_rewards, new_listing
+from riskts.models.base import with_capacity
 from riskts.models.reward_tree import RewardTree, insert, sum_between
+from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
 from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
@@ -91,7 +91,7 @@ class IndexState(NamedTuple):
     table: Table
     risk: CompiledRisk
     tree: RewardTree
-    listing: Listing
+    lists: SortedLists
     passed: Integers  # how many milestones each arm has reached
     scored_on: Integers  # how many rewards each arm had when it was last scored
 
@@ -100,11 +100,11 @@ class BadScoreError(ValueError):
     """A hook gave NaN. Kernels cannot name the policy, so their callers do."""
 
 
-@with_room.register(IndexState)
-def _with_room(state: IndexState, rewards: int) -> IndexState:
+@with_capacity.register(IndexState)
+def _with_capacity(state: IndexState, rewards: int) -> IndexState:
     kept = int(min(rewards, state.rule.kept_rewards * len(state.passed)))
-    listing = new_listing(len(state.passed), kept)
-    return state._replace(tree=with_room(state.tree, kept), listing=listing)
+    lists = new_lists(len(state.passed), kept)
+    return state._replace(tree=with_capacity(state.tree, kept), lists=lists)
 
 
 @observe.register(IndexState)
@@ -177,8 +177,8 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
         if start + tail > stop and shift > 0:
             return (total + (start + tail - stop) * rule.high) / tail
         return total / (stop - start)
-    values, counts = list_rewards(state.listing, tree, arm, int(shift > 0))
-    weights, share = state.listing.weights[: len(values)], 1 / tally.observed
+    values, counts = list_rewards(state.lists, tree, arm, int(shift > 0))
+    weights, share = state.lists.weights[: len(values)], 1 / tally.observed
     for atom in range(len(values)):
         weights[atom] = counts[atom] * share
     if shift > 0:

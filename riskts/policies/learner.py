@@ -13,8 +13,8 @@ from numpy.random import Generator
 from riskts._checks import Floats, Integers, count
 from riskts._ledger import as_records, pick_best
 from riskts._native import BOUND, generic, inline, kernel
-from riskts._streams import Loan, borrow, lend
-from riskts.models.base import with_room
+from riskts._streams import RngAddress, address_of, generator_at
+from riskts.models.base import with_capacity
 from riskts.policies.pace import in_slices
 
 
@@ -64,7 +64,7 @@ class EngineLearner:
         self._state = _with_code_of(fresh._state, self._state)
 
     def select(self, rng: Generator) -> int:
-        self._run(_select, self._lend(rng), self._every_arm, True, self._one_pick)
+        self._run(_select, self._rng_argument(rng), self._every_arm, True, self._one_pick)
         return self._one_pick.item()
 
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
@@ -76,7 +76,7 @@ class EngineLearner:
             available[[self._position(arm) for arm in among]] = True
         picks = np.empty(count("n", n, 0), np.int64)
         for part in in_slices(len(picks)):
-            self._run(_select, self._lend(rng), available, part.start == 0, picks[part])
+            self._run(_select, self._rng_argument(rng), available, part.start == 0, picks[part])
         return picks.tolist()
 
     def update(self, arm: int, reward: float) -> None:
@@ -97,7 +97,7 @@ class EngineLearner:
     def scores(self, rng: Generator) -> Floats:
         if self._no_scores:
             raise TypeError(self._no_scores)
-        self._run(_score_all, self._lend(rng), self._every_arm)
+        self._run(_score_all, self._rng_argument(rng), self._every_arm)
         return self._state.ledger.scores.copy()
 
     def _admit(self, arms: Integers, rewards: Floats) -> None:
@@ -115,14 +115,14 @@ class EngineLearner:
             _open_batch(as_records(self._state.ledger), self._every_arm)
         self._expect(horizon)
 
-    def _lend(self, rng: Generator) -> Any:
-        return lend(rng) if self._compiled else rng
+    def _rng_argument(self, rng: Generator) -> Any:
+        return address_of(rng) if self._compiled else rng
 
     def _expect(self, rewards: int) -> None:
         """Make room for so many more rewards."""
         if self._rewards + rewards > self._room:
             room = max(self._rewards + rewards, 2 * self._room)
-            self._state, self._room = with_room(self._state, room), room
+            self._state, self._room = with_capacity(self._state, room), room
         self._rewards += rewards
 
     def _run(self, function: Any, *arguments: Any) -> Any:
@@ -151,17 +151,19 @@ def _open_batch(ledger: Any, available: Any) -> None:
 
 
 @kernel
-def _select(state: Any, loan: Loan, available: Any, new_batch: bool, picks: Integers) -> None:
+def _select(
+    state: Any, rng_address: RngAddress, available: Any, new_batch: bool, picks: Integers
+) -> None:
     if new_batch:
         _open_batch(state.ledger, available)
     for position in range(len(picks)):
-        picks[position] = pick(state, borrow(loan))
+        picks[position] = pick(state, generator_at(rng_address))
 
 
 @kernel
-def _score_all(state: Any, loan: Loan, available: Any) -> None:
+def _score_all(state: Any, rng_address: RngAddress, available: Any) -> None:
     _open_batch(state.ledger, available)
-    score(state, borrow(loan), False)
+    score(state, generator_at(rng_address), False)
 
 
 @kernel

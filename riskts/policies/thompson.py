@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats, Integers, flag, settle
+from riskts._checks import Floats, Integers, flag, set_fields
 from riskts._ledger import Ledger, as_records, current_round, new_ledger, record_reward
-from riskts.models.base import BuiltInModel, Model, absorb, draw_scores, fitted_rho, with_room
+from riskts.models.base import BuiltInModel, Model, absorb, draw_scores, fitted_rho, with_capacity
 from riskts.models.custom import CustomPosterior
 from riskts.models.domain import Domain
 from riskts.policies.learner import EngineLearner, observe, score
 from riskts.policies.protocol import EnginePolicy
-from riskts.risks import Risk, check_risk
+from riskts.risks import Evaluator, Risk, check_risk
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class PosteriorPolicy(EnginePolicy):
 
     @property
     def _interpreted(self) -> bool:
-        return self._built_in_model is None or self.risk._interpreted
+        return self._built_in_model is None or Evaluator(self.risk).interpreted
 
     def _naming_errors(self) -> AbstractContextManager[None]:
-        return self.risk._naming_errors()
+        return Evaluator(self.risk).naming_errors()
 
     def _bytes(self, n_arms: int, horizon: int) -> int:
         model = self._built_in_model
@@ -115,7 +115,7 @@ class OptimisticThompson(PosteriorPolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        settle(self, taper=flag("taper", self.taper))
+        set_fields(self, taper=flag("taper", self.taper))
 
     def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
         if self.taper and horizon is None:
@@ -133,9 +133,9 @@ class ThompsonState(NamedTuple):
     fitted_on: Integers  # as it was after this many rewards
 
 
-@with_room.register(ThompsonState)
-def _with_room(state: ThompsonState, rewards: int) -> ThompsonState:
-    return state._replace(posterior=with_room(state.posterior, rewards))
+@with_capacity.register(ThompsonState)
+def _with_capacity(state: ThompsonState, rewards: int) -> ThompsonState:
+    return state._replace(posterior=with_capacity(state.posterior, rewards))
 
 
 @observe.register(ThompsonState)

@@ -11,11 +11,12 @@ from riskts.risks.distortions import (
     Wang,
 )
 from riskts.risks.entropic import Entropic, EVaR
+from riskts.risks.evaluator import Evaluator as Evaluator
+from riskts.risks.evaluator import true_gaps as true_gaps
 from riskts.risks.moments import MeanVariance, Semivariance, Sharpe, Sortino, Variance
 from riskts.risks.normal import normal_grid as normal_grid
 from riskts.risks.prospect import CPT
 from riskts.risks.tails import CVaR, Mean, ProbabilityAtLeast, UpperCVaR, VaR
-from riskts.risks.truth import true_gaps as true_gaps
 from riskts.risks.utilities import OCE, Expectile, Shortfall
 
 __all__ = [

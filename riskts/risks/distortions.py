@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
 
-from riskts._checks import Floats, number, positive, settle
+from riskts._checks import Floats, number, positive, set_fields
 from riskts._native import inline
 from riskts.arms import Arm
 from riskts.risks.atoms import add
@@ -102,7 +102,7 @@ class ProportionalHazard(Equivariant):
     p: float
 
     def __post_init__(self) -> None:
-        settle(self, p=positive("p", self.p))
+        set_fields(self, p=positive("p", self.p))
 
     @property
     def lipschitz(self) -> float | None:
@@ -133,7 +133,7 @@ class Lookback(Equivariant):
     q: float
 
     def __post_init__(self) -> None:
-        settle(self, q=positive("q", self.q))
+        set_fields(self, q=positive("q", self.q))
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         return distorted_mean(_lookback_shares, _reward, self.q, values, weights)
@@ -163,7 +163,7 @@ class Wang(Equivariant):
     shift: float
 
     def __post_init__(self) -> None:
-        settle(self, shift=number("shift", self.shift))
+        set_fields(self, shift=number("shift", self.shift))
 
     @property
     def _of_standard_normal(self) -> float:
@@ -205,7 +205,7 @@ class ExponentialSpectral(Equivariant):
     k: float
 
     def __post_init__(self) -> None:
-        settle(self, k=positive("k", self.k))
+        set_fields(self, k=positive("k", self.k))
 
     @property
     def lipschitz(self) -> float:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from riskts._checks import Floats, number, settle
+from riskts._checks import Floats, number, set_fields
 from riskts._native import helper, inline
 from riskts.arms import Arm, Negated
 from riskts.risks.atoms import add, held_range, mean_of, quantile_of
@@ -30,7 +30,7 @@ class Entropic(Risk):
 
     def __post_init__(self) -> None:
         rule = "finite and not 0 (the limit at 0 is Mean())"
-        settle(self, theta=number("theta", self.theta, rule, lambda x: x != 0))
+        set_fields(self, theta=number("theta", self.theta, rule, lambda x: x != 0))
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         return _entropic(values, weights, self.theta)
@@ -63,7 +63,7 @@ class EVaR(Equivariant):
     alpha: float
 
     def __post_init__(self) -> None:
-        settle(self, alpha=check_alpha(self.alpha))
+        set_fields(self, alpha=check_alpha(self.alpha))
 
     @property
     def _tail_level(self) -> float:

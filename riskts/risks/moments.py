@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from riskts._checks import Floats, number, settle
+from riskts._checks import Floats, number, set_fields
 from riskts._native import inline
 from riskts.arms import Arm
 from riskts.risks.atoms import add, mean_of
@@ -47,7 +47,7 @@ class Semivariance(_OfMoments):
     target: float
 
     def __post_init__(self) -> None:
-        settle(self, target=number("target", self.target))
+        set_fields(self, target=number("target", self.target))
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         return _semivariance(values, weights, self.target)
@@ -74,7 +74,7 @@ class MeanVariance(_OfMoments):
     aversion: float
 
     def __post_init__(self) -> None:
-        settle(self, aversion=number("aversion", self.aversion))
+        set_fields(self, aversion=number("aversion", self.aversion))
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         mean, variance = _mean_and_variance(values, weights)
@@ -91,7 +91,7 @@ class _Ratio(_OfMoments):
 
     def __post_init__(self) -> None:
         eps = number("eps", self.eps, "at least 0 and finite", lambda x: x >= 0)
-        settle(self, target=number("target", self.target), eps=eps)
+        set_fields(self, target=number("target", self.target), eps=eps)
 
     @property
     def _penalty(self) -> Risk:

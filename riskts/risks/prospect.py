@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from riskts._checks import Floats, number, positive, settle
+from riskts._checks import Floats, number, positive, set_fields
 from riskts._native import helper, inline
 from riskts.arms import Arm
 from riskts.risks.base import Risk
@@ -41,9 +41,9 @@ class CPT(Risk):
     loss_weighting: float = 0.69
 
     def __post_init__(self) -> None:
-        settle(self, reference=number("reference", self.reference))
+        set_fields(self, reference=number("reference", self.reference))
         for name in ("curvature", "loss_aversion", "gain_weighting", "loss_weighting"):
-            settle(self, **{name: positive(name, getattr(self, name))})
+            set_fields(self, **{name: positive(name, getattr(self, name))})
 
     @property
     def monotone(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from riskts._checks import Floats, number, settle
+from riskts._checks import Floats, number, set_fields
 from riskts._native import inline
 from riskts.arms import Arm, Negated
 from riskts.risks.atoms import add, mean_of, quantile_of
@@ -52,7 +52,7 @@ class _OfTail(Equivariant):
     alpha: float
 
     def __post_init__(self) -> None:
-        settle(self, alpha=check_alpha(self.alpha))
+        set_fields(self, alpha=check_alpha(self.alpha))
 
     @property
     def _tail_level(self) -> float:
@@ -175,7 +175,7 @@ class ProbabilityAtLeast(Risk):
     threshold: float
 
     def __post_init__(self) -> None:
-        settle(self, threshold=number("threshold", self.threshold))
+        set_fields(self, threshold=number("threshold", self.threshold))
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         above = lost = 0.0

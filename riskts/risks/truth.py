@@ -2,16 +2,13 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from riskts._checks import Floats
-from riskts.arms import Arm, Bandit
+from riskts.arms import Arm
 from riskts.arms.base import Atoms, merged
-
-if TYPE_CHECKING:
-    from riskts.risks.base import Risk
 
 _ROUNDING = 1e-14
 _AIM = 1e-8  # two refinements in a row must agree this well
@@ -33,21 +30,22 @@ class NoTrueValueError(ValueError):
     """A true ρ is infinite, undefined, or out of the reach of floating point."""
 
 
-def true_gaps(bandit: Bandit, risk: "Risk") -> tuple[Floats, Floats]:
-    """Each arm's true ρ and its distance from the best, which is 0 within their errors."""
-    estimates = []
-    for label, arm in zip(bandit.labels, bandit.arms, strict=True):
-        try:
-            estimates.append(risk._of_arm(arm))
-        except NoTrueValueError as error:
-            raise ValueError(f"arm {label!r}: {error}") from None
-    rho, errors = np.array(estimates).T.copy()
-    gap = rho.max() - rho
-    gap[gap <= errors + errors[rho.argmax()]] = 0.0
-    return rho, gap
+class Evaluable(Protocol):
+    """What a true value asks of a functional. `Risk` says what each member means."""
+
+    def _of_rows(self, values: Floats, weights: Floats) -> Floats: ...
+    def _of_normals(self, means: Floats, sds: Floats) -> Floats: ...
+    def _shortcut(self, arm: Arm) -> Estimate | None: ...
+    def _kinks(self, arm: Arm) -> list[float]: ...
+    @property
+    def _exact_on_normal(self) -> bool: ...
+    @property
+    def _least_parts(self) -> int: ...
+    @property
+    def _accuracy(self) -> float: ...
 
 
-def true_value(risk: "Risk", arm: Arm) -> Estimate:
+def true_value(risk: Evaluable, arm: Arm) -> Estimate:
     """ρ of an arm, by the quickest way that is accurate. `risk` is not a combination."""
     if arm.atoms is not None:
         estimate = _of_atoms(risk, arm.atoms)
@@ -63,7 +61,7 @@ def true_value(risk: "Risk", arm: Arm) -> Estimate:
     return estimate
 
 
-def _of_atoms(risk: "Risk", atoms: Atoms) -> Estimate:
+def _of_atoms(risk: Evaluable, atoms: Atoms) -> Estimate:
     values, weights = atoms
     sizes = np.abs(values)
     nudged = np.minimum(values + _ROUNDING * sizes, values[-1])
@@ -72,7 +70,7 @@ def _of_atoms(risk: "Risk", atoms: Atoms) -> Estimate:
     return Estimate.exact(value, min(float(sizes @ weights), abs(moved - value) / _ROUNDING))
 
 
-def _check_underflow(risk: "Risk", arm: Arm, atoms: Atoms, estimate: Estimate) -> None:
+def _check_underflow(risk: Evaluable, arm: Arm, atoms: Atoms, estimate: Estimate) -> None:
     """Refuse a value that rests on weights next to those that were rounded to 0."""
     values, weights = atoms
     if (weights[0] == 0 or weights[-1] == 0) and weights[weights > 0].min() < 1e-290:
@@ -109,7 +107,7 @@ def lower_tail_mean(arm: Arm, alpha: float) -> Estimate | None:
     return Estimate(value, float(error + rounding))
 
 
-def by_refinement(risk: "Risk", arm: Arm) -> Estimate:
+def by_refinement(risk: Evaluable, arm: Arm) -> Estimate:
     """Evaluate ρ on ever finer grids, and extrapolate to cells of no width (Romberg's method)."""
     grids = arm._grids(risk._kinks(arm))
     coarse = grids(1, -math.inf, math.inf)
@@ -169,7 +167,7 @@ class _Tail(NamedTuple):
     error: float = 0.0  # what the clip costs
 
 
-def _study_tail(risk: "Risk", arm: Arm, grid: Atoms, side: int) -> _Tail:
+def _study_tail(risk: Evaluable, arm: Arm, grid: Atoms, side: int) -> _Tail:
     """Clip one tail further and further out, and see whether ρ settles."""
     values, weights = (array[::-side] for array in grid)  # from this tail inward
     masses = np.cumsum(weights)
@@ -207,7 +205,7 @@ def _study_tail(risk: "Risk", arm: Arm, grid: Atoms, side: int) -> _Tail:
     return _Tail(side, ladder[-1], ladder)
 
 
-def _remainder(risk: "Risk", grid: Atoms, tail: _Tail, low: float, high: float) -> Estimate:
+def _remainder(risk: Evaluable, grid: Atoms, tail: _Tail, low: float, high: float) -> Estimate:
     """What lies past the last clip of a power law: the rest of the geometric series."""
     other_cut = low if tail.side > 0 else high
     rungs = [_clipped(risk, grid, *sorted((cut, other_cut))) for cut in tail.ladder]
@@ -218,7 +216,7 @@ def _remainder(risk: "Risk", grid: Atoms, tail: _Tail, low: float, high: float) 
     return Estimate(rest, abs(last + rest - second * second / (first - second)))
 
 
-def _clipped(risk: "Risk", grid: Atoms, low: float, high: float) -> Estimate:
+def _clipped(risk: Evaluable, grid: Atoms, low: float, high: float) -> Estimate:
     values, weights = grid
     return _of_atoms(risk, merged(values.clip(low, high), weights))
 
@@ -226,11 +224,11 @@ def _clipped(risk: "Risk", grid: Atoms, low: float, high: float) -> Estimate:
 _FIX = "Bound the arm with Clipped, or choose a functional that reads less of the tail"
 
 
-def _infinite(risk: "Risk", arm: Arm, value: float) -> NoTrueValueError:
+def _infinite(risk: Evaluable, arm: Arm, value: float) -> NoTrueValueError:
     return NoTrueValueError(f"{risk!r} of {arm!r} is infinite ({value}). {_FIX}")
 
 
-def _out_of_reach(risk: "Risk", arm: Arm) -> NoTrueValueError:
+def _out_of_reach(risk: Evaluable, arm: Arm) -> NoTrueValueError:
     return NoTrueValueError(
         f"{risk!r} of {arm!r} is infinite, or rests on more of the tail than floating point "
         f"can follow. {_FIX}"

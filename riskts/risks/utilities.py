@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats, number, settle
+from riskts._checks import Floats, number, set_fields
 from riskts._native import helper, inline
 from riskts.risks.atoms import add, held_range, quantile_of
 from riskts.risks.base import Equivariant, Risk
@@ -37,7 +37,7 @@ class Expectile(Equivariant):
 
     def __post_init__(self) -> None:
         rule = "in (0, 1), and below 0.5 to be averse to risk"
-        settle(self, tau=number("tau", self.tau, rule, lambda x: 0 < x < 1))
+        set_fields(self, tau=number("tau", self.tau, rule, lambda x: 0 < x < 1))
 
     @property
     def lipschitz(self) -> float:
@@ -89,7 +89,7 @@ class Shortfall(OfScalarFunction, Risk):
     level: float
 
     def __post_init__(self) -> None:
-        settle(self, level=number("level", self.level))
+        set_fields(self, level=number("level", self.level))
         self._check_rising(_PROBES)
         _ = self._of_zero
 

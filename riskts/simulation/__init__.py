@@ -1,7 +1,5 @@
-"""Studies: many runs of many policies, on one core or a cluster, and what they add up to."""
+"""`simulate`, which checks a study, schedules it and returns its result."""
 
-from riskts.simulation.comparison import compare
-from riskts.simulation.proxy import proxy_regret
-from riskts.simulation.study import simulate
+from riskts.simulation.simulator import simulate
 
-__all__ = ["compare", "proxy_regret", "simulate"]
+__all__ = ["simulate"]

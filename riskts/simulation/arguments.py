@@ -1,8 +1,7 @@
-"""The arguments of `simulate`: their checks, and the study that they describe."""
+"""Checks of the arguments of `simulate`."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,22 +9,10 @@ import numpy as np
 
 from riskts._checks import Floats, Integers, Seed, count, everywhere, floats
 from riskts.arms import Bandit
-from riskts.policies import check_bandit, check_policy
-from riskts.risks import Risk
-from riskts.simulation.loop import Plan
+from riskts.policies import Policy, check_bandit, check_policy
+from riskts.risks import Evaluator, Risk
 
 _LONGEST_HORIZON = 2**53  # past it, floats cannot count rounds
-
-
-@dataclass(frozen=True)
-class Study:
-    """What is to be played. A single bandit is instance 0."""
-
-    bandits: Sequence[Bandit]
-    names: Sequence[str]
-    policies: Sequence[Any]
-    plan: Plan
-    runs: int
 
 
 def check_bandits(bandit: Any) -> list[Bandit]:
@@ -49,7 +36,7 @@ def check_bandits(bandit: Any) -> list[Bandit]:
     return bandits
 
 
-def check_policies(policies: Any) -> dict[str, Any]:
+def check_policies(policies: object) -> dict[str, Policy]:
     if not isinstance(policies, Mapping):
         raise TypeError(
             f"policies must map a name to each policy, got {policies!r}; "
@@ -119,7 +106,7 @@ def choose_seed(rng: Seed) -> int:
         raise TypeError(f"rng must be an integer, a numpy Generator or None, got {rng!r}") from None
 
 
-def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Any]) -> None:
+def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Policy]) -> None:
     """Refuse a study in which an arm can pay what a policy cannot take."""
     for name, policy in policies.items():
         for instance, bandit in enumerate(bandits):
@@ -132,12 +119,12 @@ def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Any]) ->
 
 def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, gap: Floats) -> None:
     """Warn where arms tie because ρ reads only an extreme reward that they share."""
-    if risk._tail_level is None:
+    if (alpha := Evaluator(risk).tail_level) is None:
         return
     blind = [
         instance
         for instance in np.flatnonzero(~gap.any(axis=1)).tolist()
-        if _fills_tail(bandits[instance], risk._tail_level)
+        if _fills_tail(bandits[instance], alpha)
     ]
     # Among many random instances a few such ties are to be expected, and do no harm.
     if 10 * len(blind) >= len(bandits):

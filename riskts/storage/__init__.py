@@ -1,6 +1,5 @@
-"""netCDF files and reward logs."""
+"""The files that riskts writes: netCDF datasets and study folders."""
 
-from riskts.storage.logs import read_log
 from riskts.storage.netcdf import load, save
 
-__all__ = ["load", "read_log", "save"]
+__all__ = ["load", "save"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskts._checks import Floats, number
 from riskts.arms import Arm, Bandit, as_arm
-from riskts.risks import Risk, check_risk, true_gaps
+from riskts.risks import Evaluator, Risk, check_risk, true_gaps
 from riskts.theory.search import least_divergence
 from riskts.theory.tilting import Target
 
@@ -92,8 +92,8 @@ def _kinf(arm: Arm, risk: Risk, rho: float, threshold: float, upper: float) -> f
     bias, room = risk(values, weights) - rho, risk([upper]) - rho
     gap = threshold - rho
     threshold += bias * (max(0.0, 1 - gap / room) if room > 0 else 1.0)
-    target = Target(risk._compile(), values, weights, float(threshold), float(gap))
-    with risk._naming_errors():
+    target = Target(Evaluator(risk).compile(), values, weights, float(threshold), float(gap))
+    with Evaluator(risk).naming_errors():
         return least_divergence(target, monotone=risk.monotone)
 
 

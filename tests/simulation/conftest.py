@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 import riskts as rt
-from riskts.simulation import local
+from riskts.scheduling import local
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,9 @@ from scipy import stats
 from xarray.testing import assert_identical
 
 import riskts as rt
-from riskts.simulation import remote
-from riskts.simulation.executors import check_executor
-from riskts.simulation.memory import Footprint
+from riskts.scheduling import remote
+from riskts.scheduling.executors import check_executor
+from riskts.scheduling.memory import Footprint
 
 
 class Elsewhere(Executor):

@@ -10,7 +10,7 @@ import pytest
 
 import riskts as rt
 from riskts.policies import learner_bytes
-from riskts.simulation import local, memory, progress
+from riskts.scheduling import local, memory, progress
 
 
 def our_threads():

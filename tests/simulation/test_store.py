@@ -16,7 +16,7 @@ from xarray.testing import assert_identical
 
 import riskts as rt
 from baselines import CVaRUCB
-from riskts.simulation import store
+from riskts.storage import study_folder as store
 
 
 @pytest.fixture(scope="module")

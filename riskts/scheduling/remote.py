@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from riskts.arms.scipy_pickling import mend_pickling
-from riskts.policies import is_interpreted
-from riskts.simulation.arguments import Study
-from riskts.simulation.executors import Workers
-from riskts.simulation.fingerprint import fingerprints_of_imports
-from riskts.simulation.loop import Plan, Run, play_run
-from riskts.simulation.outcomes import Job, Outcomes
-from riskts.simulation.progress import Report
+from riskts.fingerprints.digest import fingerprints_of_imports
+from riskts.policies import Policy, is_interpreted
+from riskts.runs.loop import Plan, Run, play_run
+from riskts.runs.outcomes import Job, Outcomes
+from riskts.runs.study import Study
+from riskts.scheduling.executors import Workers
+from riskts.scheduling.progress import Report
 
 _TASK_SECONDS = 0.25
 _TASKS_A_SECOND = 200  # what one scheduler handles with ease; more workers get longer tasks
@@ -152,7 +152,7 @@ class _Parcels:
         return self._workers.share(content)
 
 
-def _imports(policy: Any) -> dict[str, str]:
+def _imports(policy: Policy) -> dict[str, str]:
     with suppress(TypeError):  # only a store needs every policy to be readable
         return fingerprints_of_imports(policy)
     return {}
@@ -225,7 +225,7 @@ def _survives_pickling(error: Exception) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _unpack_policy(study_key: str, content: bytes) -> tuple[Any, dict[str, str]]:
+def _unpack_policy(study_key: str, content: bytes) -> tuple[Policy, dict[str, str]]:
     """Once a worker and study, so that a user's functional is compiled once."""
     policy = cloudpickle.loads(content)
     return policy, _imports(policy)

@@ -32,7 +32,7 @@ from numba.core.dispatcher import Dispatcher
 
 from riskts.arms import Arm, as_arm
 from riskts.arms.scipy_pickling import mend_pickling
-from riskts.simulation.origins import (
+from riskts.fingerprints.origins import (
     instructions,
     is_ours,
     is_users_export,

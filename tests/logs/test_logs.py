@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskts as rt
-from riskts.storage import logs
+from riskts.logs import reader as logs
 
 CLEAN = "arm,reward\nA,1.5\nété,-2\nA,1200\n"
 ROWS = [["A", 1.5], ["été", -2.0], ["A", 1200.0]]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NoReturn
 
-from riskts.storage.header import SEPARATORS, Header
+from riskts.logs.header import SEPARATORS, Header
 
 _REWARD = re.compile(r'\s*"?([-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false)"?\s*', re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"\s*[-+−]?\d+")

@@ -11,8 +11,8 @@ import xarray as xr
 from riskts._checks import Floats, Integers
 from riskts._version import __version__
 from riskts.risks import Risk
-from riskts.simulation.arguments import Study
-from riskts.simulation.loop import Run
+from riskts.runs.loop import Run
+from riskts.runs.study import Study
 
 _RUN_DIMS = ("instance", "policy", "run")
 _BLOCK = 2**16

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskts._checks import Floats, Integers
 from riskts._native import kernel
-from riskts._streams import Loan, borrow
+from riskts._streams import RngAddress, generator_at
 from riskts.arms import Bandit
 from riskts.policies import Policy, check_bandit, start_learner
 from riskts.policies.learner import EngineLearner, observe, pick
@@ -33,11 +33,11 @@ class Run(NamedTuple):
     rewards: Floats
 
 
-class Game(NamedTuple):
+class Environment(NamedTuple):
     """The bandit's side of a run."""
 
-    stock: Floats  # arms × rewards drawn ahead, the next one last
-    in_stock: Integers
+    predrawn: Floats  # arms × rewards drawn ahead, the next one last
+    remaining: Integers
     pulls: Integers
     batch_arms: Integers  # picks whose rewards the policy has yet to see
     batch_rewards: Floats
@@ -67,33 +67,33 @@ def play_run(
     if isinstance(learner, EngineLearner) and learner._policy is not policy:
         check_bandit(learner._policy, bandit)  # a user's policy handed over a built-in learner
     learner._prepare(plan.horizon, plan.batch_size)
-    game, blocks_drawn = _new_game(n_arms, plan), [0] * n_arms
+    world, blocks_drawn = _new_environment(n_arms, plan), [0] * n_arms
 
-    def restock(arm: int) -> None:
+    def draw_ahead(arm: int) -> None:
         size = _BLOCKS[min(blocks_drawn[arm], len(_BLOCKS) - 1)]
-        game.stock[arm, :size] = bandit.arms[arm].sample(size, arm_rngs[arm])[::-1]
-        game.in_stock[arm] = size
+        world.predrawn[arm, :size] = bandit.arms[arm].sample(size, arm_rngs[arm])[::-1]
+        world.remaining[arm] = size
         blocks_drawn[arm] += 1
 
     for arm in range(n_arms):
-        restock(arm)
+        draw_ahead(arm)
     pace, played, reported, last_report = Pace(), 0, 0, time.perf_counter()
     while played < plan.horizon:
         stop = pace.next_stop(played, plan.horizon)
-        played, last_arm = learner._run(_play, learner._lend(rng), game, played, stop)
-        if game.in_stock[last_arm] == 0 and played < plan.horizon:
-            restock(last_arm)
+        played, last_arm = learner._run(_play, learner._rng_argument(rng), world, played, stop)
+        if world.remaining[last_arm] == 0 and played < plan.horizon:
+            draw_ahead(last_arm)
         if time.perf_counter() - last_report > SECONDS_PER_CALL or played == plan.horizon:
             report(played - reported)
             reported, last_report = played, time.perf_counter()
-    return game.run
+    return world.run
 
 
-def _new_game(n_arms: int, plan: Plan) -> Game:
+def _new_environment(n_arms: int, plan: Plan) -> Environment:
     traced, batch = plan.horizon * plan.trace, min(plan.batch_size, plan.horizon)
-    return Game(
-        stock=np.empty((n_arms, _BLOCKS[-1])),
-        in_stock=np.zeros(n_arms, np.int64),
+    return Environment(
+        predrawn=np.empty((n_arms, _BLOCKS[-1])),
+        remaining=np.zeros(n_arms, np.int64),
         pulls=np.zeros(n_arms, np.int64),
         batch_arms=np.empty(batch, np.int64),
         batch_rewards=np.empty(batch),
@@ -107,33 +107,35 @@ def _new_game(n_arms: int, plan: Plan) -> Game:
 
 
 @kernel
-def _play(state: Any, loan: Loan, game: Game, start: int, stop: int) -> tuple[int, int]:
-    """Play from round `start` until `stop`, or until an arm is out of stock.
+def _play(
+    state: Any, rng_address: RngAddress, world: Environment, start: int, stop: int
+) -> tuple[int, int]:
+    """Play from round `start` until `stop`, or until an arm has no predrawn reward left.
 
     Returns the rounds played in all, and the last arm.
     """
-    rng, batch_size, run = borrow(loan), len(game.batch_arms), game.run
-    waiting, checkpoint = start % batch_size, np.searchsorted(game.checkpoints, start + 1)
+    rng, batch_size, run = generator_at(rng_address), len(world.batch_arms), world.run
+    waiting, checkpoint = start % batch_size, np.searchsorted(world.checkpoints, start + 1)
     arm = 0
     for step in range(start, stop):
         arm = pick(state, rng)
-        game.in_stock[arm] -= 1
-        game.pulls[arm] += 1
-        reward = game.stock[arm, game.in_stock[arm]]
+        world.remaining[arm] -= 1
+        world.pulls[arm] += 1
+        reward = world.predrawn[arm, world.remaining[arm]]
 
-        game.batch_arms[waiting], game.batch_rewards[waiting] = arm, reward
+        world.batch_arms[waiting], world.batch_rewards[waiting] = arm, reward
         waiting += 1
         if waiting == batch_size:
             for row in range(batch_size):
-                observe(state, game.batch_arms[row], game.batch_rewards[row])
+                observe(state, world.batch_arms[row], world.batch_rewards[row])
             waiting = 0
 
         if len(run.actions):
             run.actions[step], run.rewards[step] = arm, reward
-        if step + 1 == game.checkpoints[checkpoint]:
-            for each in range(len(game.pulls)):
-                run.pulls[checkpoint, each] = game.pulls[each]
+        if step + 1 == world.checkpoints[checkpoint]:
+            for each in range(len(world.pulls)):
+                run.pulls[checkpoint, each] = world.pulls[each]
             checkpoint += 1
-        if game.in_stock[arm] == 0:
+        if world.remaining[arm] == 0:
             return step + 1, arm
     return stop, arm

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from riskts.simulation.memory import Footprint
+from riskts.scheduling.memory import Footprint
 
 UNLIMITED = sys.maxsize
 _LARGE_BYTES = 100_000

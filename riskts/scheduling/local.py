@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from riskts.policies import is_interpreted
-from riskts.simulation.arguments import Study
-from riskts.simulation.loop import play_run
-from riskts.simulation.outcomes import Job, Outcomes
-from riskts.simulation.progress import Report
+from riskts.runs.loop import play_run
+from riskts.runs.outcomes import Job, Outcomes
+from riskts.runs.study import Study
+from riskts.scheduling.progress import Report
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.3

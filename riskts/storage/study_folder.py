@@ -20,10 +20,11 @@ import numpy as np
 import xarray as xr
 
 from riskts._version import __version__
-from riskts.simulation.arguments import Study
-from riskts.simulation.fingerprint import fingerprint
-from riskts.simulation.outcomes import Outcomes
-from riskts.simulation.progress import Report
+from riskts.fingerprints.digest import fingerprint
+from riskts.policies import Policy
+from riskts.runs.outcomes import Outcomes
+from riskts.runs.study import Study
+from riskts.scheduling.progress import Report
 from riskts.storage.files import PathLike, check_path
 from riskts.storage.netcdf import read_dataset, write_dataset
 
@@ -35,7 +36,7 @@ _GRACE_SECONDS = 0.4
 
 # Some policies change as they play: they count their calls, or are their own learner. This maps
 # (folder, name, fingerprint after a study) to the policy and its fingerprint before that study.
-_BEFORE_PLAY: dict[tuple[Path, str, str], tuple[Any, str]] = {}
+_BEFORE_PLAY: dict[tuple[Path, str, str], tuple[Policy, str]] = {}
 
 
 class Store:
@@ -55,7 +56,7 @@ class Store:
             for name, policy in zip(study.names, study.policies, strict=True)
         ]
 
-    def _identify(self, name: str, policy: Any) -> str:
+    def _identify(self, name: str, policy: Policy) -> str:
         try:
             mark = fingerprint(policy)
         except TypeError as error:

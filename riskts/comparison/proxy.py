@@ -10,7 +10,7 @@ from scipy import optimize
 from riskts._checks import Floats, Integers
 from riskts._native import kernel
 from riskts.arms import Bandit
-from riskts.risks import Risk, check_risk, true_gaps
+from riskts.risks import Evaluator, Risk, check_risk, true_gaps
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
 _ATOMS_IN_ALL, _FEWEST_ATOMS_AN_ARM = 8192, 256
@@ -76,10 +76,12 @@ def _shortfall(result: xr.Dataset, bandit: object, risk: Risk) -> xr.DataArray:
     present = np.isfinite(counts).all(axis=1)  # results joined by xr.concat may have holes
     distinct, row = np.unique(counts[present], axis=0, return_inverse=True)
     pool = _pool(bandit, risk)
-    with risk._naming_errors():
+    with Evaluator(risk).naming_errors():
         rhos = _rhos(pool, distinct)
         # Mixtures that were played count too, so that no shortfall is negative.
-        best = rhos.max(initial=_best_rho(pool, len(played), one_arm=risk._tail_mean is not None))
+        best = rhos.max(
+            initial=_best_rho(pool, len(played), one_arm=Evaluator(risk).tail_mean is not None)
+        )
     shortfall = np.full(len(counts), np.nan)
     shortfall[present] = best - rhos[row]
     return pulls.isel(arm=0, drop=True).copy(data=shortfall.reshape(pulls.shape[:-1]))
@@ -112,7 +114,7 @@ def _pool(bandit: Bandit, risk: Risk) -> _Pool:
     values, weights = (np.concatenate(column) for column in zip(*atoms, strict=True))
     owners = np.repeat(np.arange(len(atoms)), [len(own) for own, _ in atoms])
     order = np.argsort(values)
-    return _Pool(risk._compile(), values[order], weights[order], owners[order])
+    return _Pool(Evaluator(risk).compile(), values[order], weights[order], owners[order])
 
 
 @kernel

@@ -12,31 +12,31 @@ from riskts._checks import Floats
 from riskts._native import helper, inline
 from riskts.models.reward_tree import MAX_DEPTH, RewardTree
 
-SHELF = np.dtype(
+SPAN = np.dtype(
     [
         ("start", np.int64),
-        ("room", np.int64),
+        ("capacity", np.int64),
         ("size", np.int64),
         ("rewards", np.int64),  # how many the arm had when it was listed
     ]
 )
 
 
-class Listing(NamedTuple):
-    shelves: Any  # where each arm's list lies in the next two
+class SortedLists(NamedTuple):
+    spans: Any  # where each arm's list lies in the next two
     values: Floats
     counts: Floats
-    used: Any  # one number: where the next shelf goes
+    used: Any  # one number: where the next span goes
     weights: Floats  # scratch, long enough for any one list
     path: Any  # scratch: the nodes that a walk has yet to visit
 
 
-def new_listing(n_arms: int, rewards: int) -> Listing:
-    # A full shelf is left for one at least twice as long, so an arm's shelves sum to under twice
+def new_lists(n_arms: int, rewards: int) -> SortedLists:
+    # A full span is left for one at least twice as long, so an arm's spans sum to under twice
     # its last. A nonparametric arm holds one atom that is not a reward.
     pool = 4 * (rewards + n_arms)
-    return Listing(
-        shelves=np.zeros(n_arms, SHELF),
+    return SortedLists(
+        spans=np.zeros(n_arms, SPAN),
         values=np.empty(pool),
         counts=np.empty(pool),
         used=np.zeros(1, np.int64),
@@ -46,19 +46,21 @@ def new_listing(n_arms: int, rewards: int) -> Listing:
 
 
 @helper
-def list_rewards(listing: Listing, tree: RewardTree, arm: int, spare: int) -> tuple[Floats, Floats]:
+def list_rewards(
+    lists: SortedLists, tree: RewardTree, arm: int, spare: int
+) -> tuple[Floats, Floats]:
     """The arm's distinct rewards and their counts, then `spare` (0 or 1) places to write in."""
-    shelf, rewards = listing.shelves[arm], tree.nodes[arm].count
-    if shelf.room <= rewards:
-        shelf.start, shelf.room, shelf.rewards = listing.used[0], 2 * rewards, -1
-        listing.used[0] += shelf.room
-    values, counts = listing.values[shelf.start :], listing.counts[shelf.start :]
-    if rewards == shelf.rewards + 1:
-        shelf.size = _slip_in(values, counts, shelf.size, tree.latest[arm])
-    elif rewards != shelf.rewards:
-        shelf.size = _walk(values, counts, tree.nodes, arm, listing.path)
-    shelf.rewards = rewards
-    return values[: shelf.size + spare], counts[: shelf.size + spare]
+    span, rewards = lists.spans[arm], tree.nodes[arm].count
+    if span.capacity <= rewards:
+        span.start, span.capacity, span.rewards = lists.used[0], 2 * rewards, -1
+        lists.used[0] += span.capacity
+    values, counts = lists.values[span.start :], lists.counts[span.start :]
+    if rewards == span.rewards + 1:
+        span.size = _slip_in(values, counts, span.size, tree.latest[arm])
+    elif rewards != span.rewards:
+        span.size = _walk(values, counts, tree.nodes, arm, lists.path)
+    span.rewards = rewards
+    return values[: span.size + spare], counts[: span.size + spare]
 
 
 @inline

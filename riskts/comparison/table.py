@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskts.simulation.statistics import estimate, replicates
+from riskts.comparison.statistics import estimate, replicates
 
 
 def compare(result: xr.Dataset, reference: str | None = None) -> pd.DataFrame:

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from riskts._checks import Floats, Integers, flag
+from riskts.logs.header import Header, find_header
+from riskts.logs.misreads import refuse_misreads, too_many_cells
 from riskts.storage.files import PathLike, check_path
-from riskts.storage.header import Header, find_header
-from riskts.storage.misreads import refuse_misreads, too_many_cells
 
 MAX_BYTES = 10**9
 _LISTED_LINES = 5

@@ -8,22 +8,24 @@ import xarray as xr
 
 from riskts._checks import Seed, count, flag
 from riskts.arms import Bandit
+from riskts.policies import Policy
 from riskts.risks import Risk, check_risk, true_gaps
+from riskts.runs.loop import Plan
+from riskts.runs.outcomes import Outcomes, to_dataset
+from riskts.runs.study import Study
+from riskts.scheduling.executors import check_executor
+from riskts.scheduling.local import count_cores, play_locally
+from riskts.scheduling.memory import Footprint
+from riskts.scheduling.progress import progress_bar
+from riskts.scheduling.remote import play_remotely
 from riskts.simulation import arguments
-from riskts.simulation.executors import check_executor
-from riskts.simulation.local import count_cores, play_locally
-from riskts.simulation.loop import Plan
-from riskts.simulation.memory import Footprint
-from riskts.simulation.outcomes import Outcomes, to_dataset
-from riskts.simulation.progress import progress_bar
-from riskts.simulation.remote import play_remotely
-from riskts.simulation.store import Store, keeping
 from riskts.storage.files import PathLike
+from riskts.storage.study_folder import Store, keeping
 
 
 def simulate(
     bandit: Bandit | Sequence[Bandit],
-    policies: Mapping[str, Any],
+    policies: Mapping[str, Policy],
     risk: Risk,
     *,
     horizon: int,
@@ -112,7 +114,7 @@ def simulate(
     at_once = footprint.runs_within(spare) if workers is None else workers.fit(footprint, spare)
 
     plan = Plan(horizon, arguments.place_checkpoints(checkpoints, horizon), batch_size, trace)
-    study = arguments.Study(bandits, list(policies), list(policies.values()), plan, runs)
+    study = Study(bandits, list(policies), list(policies.values()), plan, runs)
     arguments.check_rewards_fit(bandits, policies)
     rho, gap = map(np.array, zip(*(true_gaps(each, risk) for each in bandits), strict=True))
     arguments.warn_if_tail_is_blind(bandits, risk, rho, gap)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 from tqdm import tqdm
 
-from riskts.policies import learner_bytes
-from riskts.simulation.loop import BYTES_PER_ARM
-from riskts.simulation.outcomes import run_bytes
+from riskts.policies import Policy, learner_bytes
+from riskts.runs.loop import BYTES_PER_ARM
+from riskts.runs.outcomes import run_bytes
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
@@ -27,7 +27,7 @@ class Footprint(NamedTuple):
     @classmethod
     def of(
         cls,
-        policies: Mapping[str, Any],
+        policies: Mapping[str, Policy],
         *,
         runs: int,
         n_checkpoints: int,

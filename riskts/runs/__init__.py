@@ -1,0 +1,1 @@
+"""One run of one policy, a study of many, and the arrays that they fill."""
