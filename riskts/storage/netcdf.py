@@ -17,16 +17,16 @@ Kind: TypeAlias = Literal["result", "agent", "study"]
 
 
 class Format(NamedTuple):
-    """A kind of file. Raise `version` when an older release would misread a new file."""
+    """A kind of file."""
 
-    version: int
+    version: int  # the newest that this release reads
     holds: str
     opened_with: str
 
 
 FORMATS = {
     "result": Format(1, "a simulation's result", "riskts.load(path)"),
-    "agent": Format(1, "an agent", "riskts.Agent.load(path, policy)"),
+    "agent": Format(2, "an agent", "riskts.Agent.load(path, policy)"),
     "study": Format(1, "part of a study folder", "riskts.simulate(..., store=folder)"),
 }
 KIND_ATTRIBUTE = "riskts_format"
@@ -73,14 +73,17 @@ def load(path: PathLike) -> xr.Dataset:
     return read_dataset(path, "result")
 
 
-def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind) -> None:
-    """Replace the file at `path` with `dataset`, stamped with `kind` and its format version."""
+def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind, *, version: int = 1) -> None:
+    """Replace the file at `path` with `dataset`, stamped with `kind` and `version`.
+
+    Pass the oldest format version whose readers would not misread the dataset.
+    """
     from h5netcdf import CompatibilityError  # here, to keep HDF5 out of `import riskts`
 
     path = check_path(path)
     # Encodings left by an earlier load describe the old shapes and label widths.
     stamped = dataset.drop_encoding().assign_attrs(
-        {KIND_ATTRIBUTE: kind, VERSION_ATTRIBUTE: FORMATS[kind].version}
+        {KIND_ATTRIBUTE: kind, VERSION_ATTRIBUTE: version}
     )
     for name, labels in dataset.coords.items():
         if isinstance(labels.dtype, pd.api.extensions.ExtensionDtype):  # such as a Categorical

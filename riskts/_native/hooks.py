@@ -1,69 +1,20 @@
-"""What riskts asks of numba: cached kernels, dispatch on state, and calls by address.
-
-Kernels work on NamedTuples of arrays that Python owns. They never allocate, so they are compiled
-without reference counting, which would otherwise cost more than a Beta draw.
-"""
+"""Calls by address, from a kernel to a method that is compiled apart from it."""
 
 import functools
-import hashlib
 import inspect
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result")
+from riskts._native.kernels import kernel, require_compiler
 
 READ_ONLY_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-
-
-@functools.cache
-def _kernel_sources() -> bytes:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(
-        b"".join(text for text in sources if b"_native" in text or b"numba" in text)
-    ).digest()
-
-
-def kernel(function: Function) -> Function:
-    """Compile on first use, for calls from Python. Releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no cache folder is writable: compile in each process
-        dispatcher.enable_caching()
-        # numba watches the kernel's own file alone, and would miss an edit to one that it calls.
-        index = dispatcher._cache._cache_file
-        index._source_stamp = (index._source_stamp, _kernel_sources())
-    return cast(Function, dispatcher)
-
-
-def helper(function: Function) -> Function:
-    """Let kernels call `function`. From Python it remains a plain function."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
-
-
-def inline(function: Function) -> Function:
-    """A `helper` that is merged into its callers, so that its state is never copied."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
-def generic(stub: Callable[..., Result]) -> "functools._SingleDispatchCallable[Result]":
-    """`functools.singledispatch` that kernels can call too, for cases registered on NamedTuples."""
-    function = functools.singledispatch(stub)
-    overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(
-        lambda state, *_: function.dispatch(state.instance_class)
-    )
-    return function
-
-
 SETTINGS_BYTES = 256
 BOUND = np.dtype([("settings", np.uint8, SETTINGS_BYTES), ("address", np.intp)], align=True)
 """A compiled method, and the numbers that it reads from `self`. Call it with `Hook.call`."""
@@ -153,6 +104,7 @@ class _Code(NamedTuple):
 
 @functools.cache
 def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in: bool) -> _Code:
+    require_compiler()
     if built_in:
         dispatcher: Any = kernel(method)
     else:
