@@ -44,6 +44,10 @@ class Arm(ABC):
     def identity(self) -> str:
         """A string that is the same in every process, and differs between distributions."""
 
+    def lasting_identity(self) -> str:
+        """As `identity`, but by name where it would hold chances that SciPy computes."""
+        return self.identity()
+
     def discretise(self, size: int) -> Atoms:
         """At most `size` atoms, each at the mean of the mass that it stands for.
 

@@ -64,6 +64,7 @@ class Discrete(Arm):
 
     values: Any
     weights: Any = None
+    _scipy_name = ""  # set if the weights are those of one of SciPy's families
 
     def __post_init__(self) -> None:
         values = check_values("values", self.values).copy()
@@ -120,6 +121,9 @@ class Discrete(Arm):
 
     def identity(self) -> str:
         return f"Discrete({hashlib.sha256(np.stack(self.atoms).tobytes()).hexdigest()})"
+
+    def lasting_identity(self) -> str:
+        return self._scipy_name or self.identity()
 
     def _at_least(self, x: Any) -> Floats:
         return self._mirrored.cdf(np.negative(x))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats
+from riskts._checks import Floats, set_fields
 from riskts.arms.base import Arm, Atoms, Grids
 from riskts.arms.discrete import LEVEL_SLACK, Discrete
 from riskts.arms.mesh import OCTAVES, MeshedArm
@@ -35,7 +35,11 @@ def as_arm(distribution: Any) -> Arm:
         return Discrete(*listed)
     lattice = LatticeArm(source)
     atoms = lattice.atoms_between(*source.support)
-    return lattice if atoms is None else Discrete(*atoms)
+    if atoms is None:
+        return lattice
+    arm = Discrete(*atoms)
+    set_fields(arm, _scipy_name=source.description if source.named else "")
+    return arm
 
 
 class ScipyArm(MeshedArm):

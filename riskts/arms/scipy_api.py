@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from riskts._checks import Floats
-from riskts.arms.scipy_pickling import mend_pickling
+from riskts.arms.scipy_pickling import reduce_call
 
 
 def scipy_api(distribution: Any) -> "Frozen | RandomVariable":
@@ -47,6 +47,7 @@ class Frozen:
         shapes, loc, scale = family._parse_args(*frozen.args, **frozen.kwds)
         self.discrete = isinstance(family, stats.rv_discrete)
         self.stock = type(getattr(stats, family.name, None)) is type(family)
+        self.named = self.stock
         self.own_sampler = not family._rvs.__module__.startswith("scipy.")
         self.may_have_gaps = isinstance(family, stats.rv_histogram)
         self.density_only = type(family)._cdf is stats.rv_continuous._cdf
@@ -135,6 +136,7 @@ class RandomVariable:
         if isinstance(variable, stats.Normal):
             self.normal = float(variable.mean()), float(variable.standard_deviation())
         self.stock = self.normal is not None
+        self.named = type(variable) is getattr(stats, type(variable).__name__, None)
         # A truncation has formulas for the logarithms alone, and integrates to find its CDF.
         self._by_logs = "truncate(" in self.description
         # Far out in a tail its inverse is lost to rounding, and its draws with it.
@@ -143,8 +145,7 @@ class RandomVariable:
             self._inverse_by_logs = not abs(self.cdf(variable.icdf(0.5)) - 0.5) < 1e-10
 
     def __reduce__(self) -> tuple[Any, ...]:
-        mend_pickling()
-        return RandomVariable, (self._variable,)
+        return reduce_call(RandomVariable, self._variable)
 
     def listed_atoms(self) -> None:
         return None

@@ -4,23 +4,44 @@ Any `stats.Normal` comes back as the standard normal, and a transformed variable
 parameters in a process that has never built one of its class.
 """
 
-import copyreg
-import sys
+import io
+import pickle
 from functools import partial
 from typing import Any
 
-
-def mend_pickling() -> None:
-    """Cover every such class that exists by now; `stats.make_distribution` adds more."""
-    if stats := sys.modules.get("scipy.stats"):
-        kinds = [kind for kind in stats.Normal.mro() if "_update_parameters" in vars(kind)]
-        for kind in kinds:
-            kinds.extend(kind.__subclasses__())
-            copyreg.pickle(kind, _reduce)
+import cloudpickle
 
 
-def _reduce(variable: Any) -> Any:
+def dumps(value: Any) -> bytes:
+    """As `cloudpickle.dumps`, with any such distribution in `value` kept whole."""
+    file = io.BytesIO()
+    _Pickler(file).dump(value)
+    return file.getvalue()
+
+
+def reduce_call(kind: type, distribution: Any, *others: Any) -> tuple[Any, ...]:
+    """The `__reduce__` of `kind(distribution, *others)`, for a pickler that is not ours."""
+    if hasattr(distribution, "iccdf"):  # a mixture too, which holds such distributions
+        return _call, (kind, dumps((distribution, *others)))
+    return kind, (distribution, *others)
+
+
+def is_variable(value: Any) -> bool:
+    kinds = (kind for kind in type(value).__mro__ if "_update_parameters" in vars(kind))
+    return any(kind.__module__.startswith("scipy.stats") for kind in kinds)
+
+
+def reduce_variable(variable: Any) -> Any:
     return _blank, (type(variable), list(getattr(variable, "_parameters", ()))), vars(variable)
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        return reduce_variable(value) if is_variable(value) else super().reducer_override(value)
+
+
+def _call(kind: type, arguments: bytes) -> Any:
+    return kind(*pickle.loads(arguments))
 
 
 def _blank(kind: type, parameters: list[str]) -> Any:

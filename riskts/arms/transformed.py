@@ -11,6 +11,7 @@ import numpy as np
 from riskts._checks import Floats, number, set_fields
 from riskts.arms.base import Arm, Atoms, Grids, merged
 from riskts.arms.from_scipy import LatticeArm, as_arm
+from riskts.arms.scipy_pickling import reduce_call
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +40,9 @@ class Clipped(Arm):
 
     def __repr__(self) -> str:
         return f"Clipped({self._inner!r}, {self.low}, {self.high})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_call(type(self), self.distribution, self.low, self.high)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -72,6 +76,9 @@ class Clipped(Arm):
 
     def identity(self) -> str:
         return f"Clipped({self._inner.identity()}, {self.low}, {self.high})"
+
+    def lasting_identity(self) -> str:
+        return f"Clipped({self._inner.lasting_identity()}, {self.low}, {self.high})"
 
     def _at_least(self, x: Any) -> Floats:
         ends = [np.greater(x, self.high), np.less_equal(x, self.low)]
@@ -117,6 +124,9 @@ class Negated(Arm):
     def __repr__(self) -> str:
         return f"Negated({self._inner!r})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_call(type(self), self.distribution)
+
     @property
     def bounds(self) -> tuple[float, float]:
         low, high = self._inner.bounds
@@ -137,6 +147,9 @@ class Negated(Arm):
 
     def identity(self) -> str:
         return f"Negated({self._inner.identity()})"
+
+    def lasting_identity(self) -> str:
+        return f"Negated({self._inner.lasting_identity()})"
 
     def _at_least(self, x: Any) -> Floats:
         return self._inner.cdf(np.negative(x))

@@ -31,7 +31,7 @@ from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
 from riskts.arms import Arm, as_arm
-from riskts.arms.scipy_pickling import mend_pickling
+from riskts.arms.scipy_pickling import is_variable, reduce_variable
 from riskts.fingerprints.origins import (
     instructions,
     is_ours,
@@ -73,7 +73,6 @@ def fingerprints_of_imports(part: Any) -> dict[str, str]:
 
 
 def _read(part: Any) -> "_Reader":
-    mend_pickling()
     reader = _Reader(package_of(type(part).__module__))
     try:
         reader.digest(part)
@@ -264,7 +263,7 @@ def _as_pickled(value: Any) -> list[Any]:
     """An object's class and state, as pickle would record them."""
     kind = type(value)
     try:
-        reduce = copyreg.dispatch_table.get(kind)
+        reduce = reduce_variable if is_variable(value) else copyreg.dispatch_table.get(kind)
         reduced = reduce(value) if reduce else value.__reduce_ex__(4)
     except Exception as error:  # an object's own __getstate__ may raise anything
         raise TypeError(

@@ -18,6 +18,7 @@ from numba.extending import overload
 
 from riskts._checks import Floats
 from riskts._native import Hook, cause_of, inline
+from riskts.arms import scipy_pickling
 from riskts.risks.base import Risk
 from riskts.risks.compiled import ON_ATOMS, NotANumberError
 
@@ -217,7 +218,7 @@ class _Pickled:
         self._function = function
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (cloudpickle.dumps(self._function),)
+        return _unpickle, (scipy_pickling.dumps(self._function),)
 
 
 @functools.cache  # a worker that is sent one function many times compiles it once

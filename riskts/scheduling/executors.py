@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from riskts.scheduling.memory import Footprint
 
 UNLIMITED = sys.maxsize
 _LARGE_BYTES = 100_000
+_LIKELY_CAUSES = "perhaps to a lack of memory, a time limit or a crash in the policy"
 
 
 class Workers:
@@ -35,6 +36,12 @@ class Workers:
     def share(self, content: bytes) -> Any:
         """What to submit in place of `content`, which many tasks need."""
         return content
+
+    def cause_of_loss(self, error: Exception) -> str | None:
+        """What befell the workers, if `error` is the executor's own and not a run's."""
+        if isinstance(error, BrokenExecutor):
+            return f"The pool lost a worker, {_LIKELY_CAUSES}, and must be replaced"
+        return None
 
     @contextmanager
     def stop_signal(self) -> Iterator[Any]:
@@ -85,6 +92,15 @@ class DaskCluster(Workers):
         # A task, since scattered data would die with its worker.
         large = len(content) > _LARGE_BYTES
         return self._client.submit(bytes, content, pure=False) if large else content
+
+    def cause_of_loss(self, error: Exception) -> str | None:
+        if isinstance(error, sys.modules["distributed"].KilledWorker):
+            return (
+                f"Dask gave up on some runs after each worker that played them was lost, "
+                f"{_LIKELY_CAUSES}. If workers are often taken away, raise Dask's setting "
+                "distributed.scheduler.allowed-failures"
+            )
+        return None if self._client.status == "running" else "The client has lost its cluster"
 
     @contextmanager
     def stop_signal(self) -> Iterator[Any]:

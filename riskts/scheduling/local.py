@@ -1,6 +1,5 @@
 """Playing a study on this machine's cores. They are threads, as compiled runs release the GIL."""
 
-import os
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
@@ -25,8 +24,11 @@ def count_cores(n_jobs: Any) -> int:
         raise TypeError(f"n_jobs must be an integer, got {n_jobs!r}")
     if n_jobs == 0:
         raise ValueError("n_jobs must be a number of cores, or -1 for all of them, got 0")
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(n_jobs) if int(n_jobs) > 0 else max(1, (allowed or 1) + 1 + int(n_jobs))
+    if int(n_jobs) > 0:
+        return int(n_jobs)
+    from joblib import cpu_count  # slow to import; it reads the affinity and a container's quota
+
+    return max(1, int(cpu_count()) + 1 + int(n_jobs))
 
 
 def play_locally(study: Study, seed: int, outcomes: Outcomes, report: Report, cores: int) -> None:

@@ -14,6 +14,8 @@ from riskts.runs.outcomes import run_bytes
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
+# By controller, which cgroup v2 leaves empty: the file of the limit, and the count of bytes in use.
+_LIMITS = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 
 class Footprint(NamedTuple):
@@ -79,13 +81,21 @@ def _room_in_control_groups() -> Iterator[int]:
     """What the limits of a container or a batch job leave, which psutil does not see."""
     with suppress(OSError):  # not Linux
         for line in _MEMBERSHIP.read_text().splitlines():
-            if line.startswith("0::"):
-                group = Path(line.removeprefix("0::").lstrip("/"))
-                for folder in (_CONTROL_GROUPS / each for each in (group, *group.parents)):
-                    with suppress(OSError, ValueError, KeyError):  # no limit at this level
-                        limit = int((folder / "memory.max").read_text())
-                        lines = (folder / "memory.stat").read_text().splitlines()
-                        yield limit - int(dict(map(str.split, lines))["anon"])
+            _, controllers, path = line.split(":", 2)
+            group = Path(path.lstrip("/"))
+            for controller in _LIMITS.keys() & controllers.split(","):
+                limit_file, in_use = _LIMITS[controller]
+                for level in (group, *group.parents):
+                    folder = _CONTROL_GROUPS / controller / level
+                    with suppress(OSError, ValueError):  # no limit at this level
+                        yield int((folder / limit_file).read_text()) - _usage(folder, in_use)
+
+
+def _usage(folder: Path, name: str) -> int:
+    """Some sandboxes show a limit and no counts. The process's own memory then stands in."""
+    with suppress(OSError, KeyError):
+        return int(dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))[name])
+    return int(psutil.Process().memory_info().rss)
 
 
 def _size(n_bytes: int) -> str:

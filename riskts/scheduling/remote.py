@@ -10,12 +10,12 @@ import uuid
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import cloudpickle
 
-from riskts.arms.scipy_pickling import mend_pickling
+from riskts.arms import scipy_pickling
 from riskts.fingerprints.digest import fingerprints_of_imports
 from riskts.policies import Policy, is_interpreted
 from riskts.runs.loop import Plan, Run, play_run
@@ -59,7 +59,7 @@ def play_remotely(
     tasks: dict[Future[list[_Played]], list[Job]] = {}
     n_workers, counted = workers.count(), time.monotonic()
 
-    with workers.stop_signal() as stop:
+    with _explaining_losses(workers, stored), workers.stop_signal() as stop:
         _RUNNING_HERE[key] = study
         try:
             while True:
@@ -85,6 +85,28 @@ def play_remotely(
             del _RUNNING_HERE[key]
             for future in tasks:
                 future.cancel()
+
+
+@contextmanager
+def _explaining_losses(workers: Workers, stored: bool) -> Iterator[None]:
+    """Say why the executor gave up, and how to go on. The error keeps its class."""
+    resume = (
+        "The finished runs are in the store: call simulate again, with the same arguments, to "
+        "play the rest."
+        if stored
+        else "Pass store= to keep finished runs, so that a second call plays only the rest."
+    )
+    try:
+        yield
+    except CancelledError as error:
+        raise CancelledError(
+            "the executor cancelled the study's tasks, as it does when it is restarted or shut "
+            f"down. {resume}"
+        ) from error
+    except Exception as error:
+        if cause := workers.cause_of_loss(error):
+            error.add_note(f"{cause}. {resume}")
+        raise
 
 
 def _fill_task(waiting: Iterator[Job], run_seconds: list[float], seconds: float) -> list[Job]:
@@ -141,9 +163,8 @@ class _Parcels:
     def _pack(self, part: Any, what: str) -> Any:
         if self._workers.in_process:
             return None
-        mend_pickling()
         try:
-            content = cloudpickle.dumps(part)
+            content = scipy_pickling.dumps(part)
         except Exception as error:  # a part's own __reduce__ may raise anything
             raise TypeError(
                 f"{what} must be picklable to go to an executor ({error}); "

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -43,7 +44,8 @@ def _write_and_rename(target: Path, content: bytes) -> None:
     try:
         with draft.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                with suppress(OSError):  # some shares fix every file's mode, and refuse a change
+                    shutil.copymode(target, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -3,7 +3,7 @@
 import io
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import xarray as xr
 from xarray.backends import H5NetCDFStore
 from xarray.backends.locks import HDF5_LOCK
 
+from riskts.storage.damage import is_damaged, sealed
 from riskts.storage.files import PathLike, check_path, replace_file
 
 Kind: TypeAlias = Literal["result", "agent", "study"]
@@ -37,7 +38,8 @@ _CLASSIC_NETCDF_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 # Higher levels take several times as long on regrets and rewards, for a few percent.
 _COMPRESSION = {"zlib": True, "complevel": 1, "shuffle": True}
 # h5py reports damage as whichever of these matches the place where HDF5 met it.
-_DAMAGE = (OSError, KeyError, RuntimeError, ValueError)
+_DAMAGE = (OSError, KeyError, OverflowError, RuntimeError, ValueError)
+_DAMAGED = "is truncated or damaged; restore it from a copy"
 _FOREIGN = "is a netCDF or HDF5 file that riskts did not write; open it with xarray.open_dataset"
 
 
@@ -99,7 +101,7 @@ def write_dataset(dataset: xr.Dataset, path: PathLike, kind: Kind, *, version: i
         raise ValueError(
             f"could not write {path}: netCDF holds only numbers and text ({error})"
         ) from error
-    replace_file(path, content)
+    replace_file(path, sealed(content))
 
 
 def _encode(dataset: xr.Dataset, encoding: dict[Any, Any]) -> bytes:
@@ -114,14 +116,22 @@ def _encode(dataset: xr.Dataset, encoding: dict[Any, Any]) -> bytes:
 def read_dataset(path: PathLike, kind: Kind) -> xr.Dataset:
     """Return the dataset that `write_dataset` stored as `kind`, without the stamp."""
     path = check_path(path)
-    _check_signature(path)
-    try:
-        with xr.open_dataset(path, engine="h5netcdf", decode_cf=False, phony_dims="sort") as raw:
-            refusal = _refusal(raw.attrs, kind)
-            if refusal is None:
-                dataset = xr.decode_cf(raw).load().drop_encoding()
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is truncated or damaged; restore it from a copy") from error
+    # Given a path, HDF5 would lock the file, which some network disks refuse. A save needs no lock
+    # against this read, since it replaces the file and never writes into it.
+    with path.open("rb") as file:
+        _check_signature(file, path)
+        if is_damaged(file):
+            raise ValueError(f"{path} {_DAMAGED}")
+        file.seek(0)
+        try:
+            with xr.open_dataset(
+                file, engine="h5netcdf", decode_cf=False, phony_dims="sort"
+            ) as raw:
+                refusal = _refusal(raw.attrs, kind)
+                if refusal is None:
+                    dataset = xr.decode_cf(raw).load().drop_encoding()
+        except _DAMAGE as error:
+            raise ValueError(f"{path} {_DAMAGED}") from error
     if refusal is not None:
         raise ValueError(f"{path} {refusal}")
     dataset.attrs = {
@@ -132,9 +142,8 @@ def read_dataset(path: PathLike, kind: Kind) -> xr.Dataset:
     return dataset
 
 
-def _check_signature(path: Path) -> None:
-    with path.open("rb") as file:
-        start = file.read(len(_HDF5_SIGNATURE))
+def _check_signature(file: BinaryIO, path: Path) -> None:
+    start = file.read(len(_HDF5_SIGNATURE))
     if start.startswith(_CLASSIC_NETCDF_SIGNATURES):
         raise ValueError(f"{path} {_FOREIGN}")
     if not _HDF5_SIGNATURE.startswith(start):

@@ -51,6 +51,9 @@ class Store:
         self._study, self._outcomes = study, outcomes
         self._saved = np.zeros_like(outcomes.finished)
         self._bandits = np.array([fingerprint(bandit.arms) for bandit in study.bandits])
+        self._lasting = np.array(
+            [fingerprint([arm.lasting_identity() for arm in each.arms]) for each in study.bandits]
+        )
         self._policies = [
             self._identify(name, policy)
             for name, policy in zip(study.names, study.policies, strict=True)
@@ -95,10 +98,12 @@ class Store:
                 self._refuse(f"with {argument}={stored}, not {value}", f"pass {argument}={stored}")
 
     def _check_bandits(self, part: xr.Dataset) -> None:
-        instances, marks = part["instance"].values, part["bandit_fingerprint"].values
-        wanted = instances < len(self._bandits)
-        changed = instances[wanted][marks[wanted] != self._bandits[instances[wanted]]]
-        if len(changed):
+        wanted = part["instance"].values < len(self._bandits)
+        instances = part["instance"].values[wanted]
+        same = part["bandit_fingerprint"].values[wanted] == self._bandits[instances]
+        if "bandit_lasting_fingerprint" in part:
+            same |= part["bandit_lasting_fingerprint"].values[wanted] == self._lasting[instances]
+        if len(changed := instances[~same]):
             where = f" as instance {changed[0]}" if len(self._bandits) > 1 else ""
             self._refuse(f"on other arms{where}", "pass the same arms in the same order")
 
@@ -177,6 +182,7 @@ class Store:
                 "row_policy": ("row", row_policy),
                 "row_run": ("row", run),
                 "bandit_fingerprint": ("instance", self._bandits[instances]),
+                "bandit_lasting_fingerprint": ("instance", self._lasting[instances]),
                 "policy_fingerprint": ("policy", [self._policies[each] for each in policies]),
             },
             coords={

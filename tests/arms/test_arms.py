@@ -1,5 +1,6 @@
 """One contract for every kind of arm."""
 
+import copy
 import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -175,3 +176,12 @@ def test_discrete_keeps_its_own_copy():
 def test_bad_arms(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+@pytest.mark.parametrize("copied", [copy.copy, lambda arm: pickle.loads(pickle.dumps(arm))])
+def test_a_newer_distribution_inside_an_arm_survives_copying(copied):
+    normal = stats.Normal(mu=5, sigma=2)
+    mixture = stats.Mixture([normal, stats.Normal(mu=7, sigma=1)])
+    assert copied(Clipped(normal, 0, 9)).distribution.mean() == 5
+    assert copied(Negated(mixture)).distribution.mean() == 6
+    assert copied(as_arm(normal)).quantile(0.5) == 5

@@ -5,11 +5,18 @@ import pickle
 import signal
 import threading
 import time
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 from scipy import stats
 from xarray.testing import assert_identical
 
@@ -17,6 +24,14 @@ import riskts as rt
 from riskts.scheduling import remote
 from riskts.scheduling.executors import check_executor
 from riskts.scheduling.memory import Footprint
+
+LOOPBACK = {
+    "protocol": "tcp://",
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
 
 
 class Elsewhere(Executor):
@@ -152,15 +167,7 @@ def test_ctrl_c_frees_the_pool(simulate, greedy):
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="2GB",
-            host="127.0.0.1",
-            dashboard_address=None,
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -201,3 +208,59 @@ def test_a_cluster_survives_a_worker_killed_half_way(simulate, client, thompson,
     assert_identical(simulate(executor=client, **options), simulate(**options))
     assert killed.exists()
     assert client.submit(abs, -1).result() == 1
+
+
+@pytest.mark.parametrize(
+    ("mishap", "error", "cause"),
+    [
+        ("lost workers", KilledWorker, "each worker that played them was lost.*allowed-failures"),
+        ("restart", CancelledError, "cancelled the study's tasks.*restarted"),
+    ],
+)
+def test_a_cluster_that_gives_up_says_why_and_the_study_resumes(
+    simulate, thompson, tmp_path, monkeypatch, played, mishap, error, cause
+):
+    stuck, freed, calls, play_run = threading.Semaphore(0), threading.Event(), [], remote.play_run
+
+    def play_one_then_stick(*job):
+        calls.append(job)
+        if len(calls) > 1:
+            stuck.release()
+            freed.wait(60)
+        return play_run(*job)
+
+    def befall():
+        stuck.acquire()
+        while not list(tmp_path.glob("*.nc")):
+            time.sleep(0.05)
+        freed_later = threading.Timer(0.2, freed.set)
+        freed_later.start()
+        if mishap == "restart":
+            client.restart(wait_for_workers=False)
+        else:
+            scheduler.allowed_failures = 0
+            client.sync(scheduler.remove_worker, *scheduler.workers, stimulus_id="test")
+        freed_later.join()
+
+    monkeypatch.setattr(remote, "play_run", play_one_then_stick)
+    options = {"policies": {"Thompson": thompson}, "store": tmp_path}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        ThreadPoolExecutor(1) as fate,
+    ):
+        scheduler, befallen = cluster.scheduler, fate.submit(befall)
+        with pytest.raises(error, match=f"{cause}.*call simulate again"):
+            simulate(executor=client, **options)
+        befallen.result()
+    assert simulate(**options).sizes["run"] == 6
+    assert len(played) == 5
+
+
+def test_a_broken_pool_says_how_to_keep_runs(simulate):
+    class Broken(Executor):
+        def submit(self, *_):
+            raise BrokenExecutor
+
+    with pytest.raises(BrokenExecutor, match=r"lost a worker.*Pass store="):
+        simulate(executor=Broken())

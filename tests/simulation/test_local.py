@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from joblib.externals.loky.backend import context as loky
 
 import riskts as rt
 from riskts.policies import learner_bytes
@@ -38,7 +39,16 @@ def test_interpreted_policies_stay_in_the_calling_thread(simulate, greedy):
 
 def test_cores_follow_the_affinity(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 5}, raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(loky, "_cpu_count_cgroup", lambda cores: cores)
     assert [local.count_cores(n) for n in (-1, -2, -9, 2)] == [3, 2, 1, 2]
+
+
+def test_cores_follow_a_containers_quota(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(loky, "_cpu_count_cgroup", lambda _: 4)
+    assert [local.count_cores(n) for n in (-1, -2, 6)] == [4, 3, 6]
 
 
 def test_an_error_stops_the_other_cores_and_names_its_run(simulate, thompson, played):
@@ -97,6 +107,17 @@ def test_the_limit_of_a_container_counts(tmp_path, monkeypatch):
         (tmp_path / group).mkdir()
         (tmp_path / group / "memory.max").write_text(f"{limit}\n")
         (tmp_path / group / "memory.stat").write_text("anon 1000\nfile 3000\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory, "_CONTROL_GROUPS", tmp_path)
+    assert memory.free_bytes() == 4000
+
+
+@pytest.mark.parametrize("limited", ["memory/job", "memory"], ids=["batch job", "container"])
+def test_a_limit_of_cgroup_v1_counts(tmp_path, monkeypatch, limited):
+    (tmp_path / "membership").write_text("5:cpu,cpuacct:/\n4:memory:/job/step\n0::/\n")
+    (tmp_path / limited).mkdir(parents=True)
+    (tmp_path / limited / "memory.limit_in_bytes").write_text("5000\n")
+    (tmp_path / limited / "memory.stat").write_text("rss 0\ntotal_cache 3000\ntotal_rss 1000\n")
     monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(memory, "_CONTROL_GROUPS", tmp_path)
     assert memory.free_bytes() == 4000

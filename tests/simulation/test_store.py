@@ -1,5 +1,7 @@
+import copyreg
 import errno
 import os
+import pickle
 import runpy
 import shutil
 import signal
@@ -9,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
@@ -16,7 +19,9 @@ from xarray.testing import assert_identical
 
 import riskts as rt
 from baselines import CVaRUCB
+from riskts.arms.from_scipy import ScipyArm
 from riskts.storage import study_folder as store
+from riskts.storage.netcdf import write_dataset
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +98,40 @@ def test_another_study_is_refused(simulate, folder, changes, message):
     with pytest.raises(ValueError, match=message):
         simulate(store=folder, **changes)
     assert set(folder.iterdir()) == files
+
+
+def binomial_study(p=0.3, **options):
+    arms = [stats.binom(10, p), rt.Clipped(stats.binom(12, 0.4), 0, 10), stats.Binomial(n=9, p=0.3)]
+    policies = {"Thompson": rt.ThompsonSampling(rt.Mean(), rt.NonparametricModel(upper=10))}
+    return rt.simulate(rt.Bandit(arms), policies, rt.Mean(), horizon=10, runs=2, rng=1, **options)
+
+
+def test_arms_are_the_same_after_scipy_moves_a_last_digit(tmp_path, played, monkeypatch):
+    first, density = binomial_study(store=tmp_path), ScipyArm._density
+    before = rt.Bandit([stats.binom(10, 0.3)])
+    monkeypatch.setattr(ScipyArm, "_density", lambda *x: (p := density(*x)) + np.spacing(p[0]))
+    assert rt.Bandit([stats.binom(10, 0.3)]) != before
+    assert_identical(binomial_study(store=tmp_path).pulls, first.pulls)
+    assert len(played) == 2
+    with pytest.raises(ValueError, match="other arms"):
+        binomial_study(0.3 + 1e-12, store=tmp_path)
+
+
+def test_a_folder_without_lasting_fingerprints_is_matched_by_the_chances(tmp_path, played):
+    binomial_study(store=tmp_path)
+    for path in tmp_path.iterdir():
+        write_dataset(xr.load_dataset(path).drop_vars("bandit_lasting_fingerprint"), path, "study")
+    binomial_study(store=tmp_path)
+    assert len(played) == 2
+    with pytest.raises(ValueError, match="other arms"):
+        binomial_study(0.31, store=tmp_path)
+
+
+def test_a_study_leaves_the_pickles_of_scipys_distributions_alone(simulate, tmp_path):
+    bandit = rt.Bandit([stats.Uniform(a=0, b=1), stats.Uniform(a=0, b=1) / 2])
+    simulate(bandit=pickle.loads(pickle.dumps(bandit)), store=tmp_path)
+    assert b"riskts" not in pickle.dumps(stats.Uniform(a=0, b=1))
+    assert not [kind for kind, how in copyreg.dispatch_table.items() if "riskts" in how.__module__]
 
 
 def test_a_users_policy_changed_from_half_to_five_is_refused(simulate, folder, greedy):

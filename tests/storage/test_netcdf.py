@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import riskts as rt
 from riskts.storage.netcdf import read_dataset, write_dataset
 
+DATA = Path(__file__).parents[1] / "data"
 AWKWARD = ["NA", "None", "001", "été", "a/b", "$x_1", "<b>", "nan", " padded ", "ρ-LCB"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -45,7 +46,7 @@ def test_a_result_comes_back_identical_and_leaves_no_other_file(path):
 
 
 def test_a_result_of_format_version_1_opens():
-    result = rt.load(Path(__file__).parents[1] / "data" / "result-v1.nc")
+    result = rt.load(DATA / "result-v1.nc")
     assert set(result) == {"regret", "pulls", "rho", "gap", "action", "reward"}
     assert result.gap.to_series().to_dict() == {"NA": 0.25, "été": 0}
     assert result.regret.sel(policy="ρ/2", t=20).values.tolist() == [0.5, 1.25, 1.25]
@@ -123,6 +124,51 @@ def test_damaged_numbers_are_never_returned(path):
     path.write_bytes(content)
     with pytest.raises(ValueError, match="damaged"):
         rt.load(path)
+
+
+def flipped(content, position):
+    return content[:position] + bytes([content[position] ^ 2]) + content[position + 1 :]
+
+
+@pytest.mark.parametrize("kind", ["result", "agent", "study"])
+def test_a_flipped_bit_is_found_wherever_it_is(path, kind):
+    write_dataset(make_result(["dose 10"]).assign_attrs(labels='["dose 20"]'), path, kind)
+    content = path.read_bytes()
+    texts = [content.index(text) + 5 for text in (b"dose 10", b"dose 20")]
+    for position in [*texts, *range(8, len(content) - 80, 97), len(content) - 1]:
+        path.write_bytes(flipped(content, position))
+        with pytest.raises(ValueError, match="damaged"):
+            read_dataset(path, kind)
+
+
+def test_a_file_without_a_checksum_cannot_hang_the_load(path):
+    content = (DATA / "agent-v1.nc").read_bytes()
+    # The length of the first text. HDF5 then steps into the heap's empty space, and stays there.
+    path.write_bytes(flipped(content, content.index(b"GCOL") + 25))
+    script = "import sys, riskts; riskts.load(sys.argv[1])"
+    ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, timeout=120)
+    assert b"is truncated or damaged" in ended.stderr
+
+
+def test_a_file_that_another_program_edited_still_loads(path):
+    xr.Dataset({"note": ("arm", [1, 2])}).to_netcdf(path, mode="a", engine="h5netcdf")
+    xr.testing.assert_identical(rt.load(path), make_result().assign(note=("arm", [1, 2])))
+
+
+def test_a_file_loads_where_it_cannot_be_locked(path):
+    fcntl = pytest.importorskip("fcntl")
+    with path.open("rb") as holder:
+        fcntl.flock(holder, fcntl.LOCK_EX)
+        assert_untouched(path)
+
+
+def test_a_file_is_replaced_where_its_mode_cannot_be_set(path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "chmod", refuse)
+    rt.save(make_result(runs=5), path)
+    assert rt.load(path).sizes["run"] == 5
 
 
 @pytest.mark.parametrize("engine", ["h5netcdf", "scipy"])
