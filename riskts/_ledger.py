@@ -13,8 +13,9 @@ _ROUNDING = 1e-15
 
 TALLY = np.dtype(
     [
-        ("observed", np.int64),  # rewards seen
-        ("pulls", np.int64),  # those, and the picks pending in this batch
+        ("observed", np.int64),  # the sample size: how many rewards the arm's figures rest on
+        ("pending", np.int64),  # picks whose rewards have yet to arrive
+        ("version", np.int64),  # rises with each change of the sample; caches are checked by it
         ("average", np.float64),
         ("squares", np.float64),  # Σ(x − average)²
         ("available", np.bool_),
@@ -23,8 +24,8 @@ TALLY = np.dtype(
 )
 CLOCK = np.dtype(
     [
-        ("observed", np.int64),
-        ("pulls", np.int64),
+        ("arrived", np.int64),  # all rewards so far, whether or not an arm still rests on them
+        ("pending", np.int64),
         ("horizon", np.float64),  # infinite where there is none
     ]
 )
@@ -51,21 +52,37 @@ def as_records(ledger: Ledger) -> Ledger:
 @inline
 def current_round(ledger: Ledger) -> int:
     """t, the round being decided."""
-    return ledger.clock[0].pulls + 1
+    return ledger.clock[0].arrived + ledger.clock[0].pending + 1
 
 
 @inline
-def record_reward(ledger: Ledger, arm: int, reward: float) -> None:
-    """Count a reward. A batch's rewards arrive together, so the arm has no pick pending after."""
+def pulls_of(tally: Any) -> int:
+    return tally.observed + tally.pending
+
+
+@inline
+def record_reward(ledger: Ledger, arm: int, reward: float, count: int) -> None:
+    """Take in `count` equal rewards, at least one. Each answers a pending pick, if there is one."""
     tally, clock = ledger.arms[arm], ledger.clock[0]
-    tally.observed += 1
-    tally.pulls = tally.observed
-    clock.observed += 1
-    clock.pulls = clock.observed
+    answered = min(tally.pending, count)
+    tally.pending -= answered
+    clock.pending -= answered
+    clock.arrived += count
+    tally.observed += count
+    tally.version += 1
     # Welford's update keeps a constant arm's mean exact, and a large offset out of the squares.
     deviation = reward - tally.average
-    tally.average += deviation / tally.observed
-    tally.squares += deviation * (reward - tally.average)
+    tally.average += deviation / (tally.observed / count)
+    tally.squares += count * deviation * (reward - tally.average)
+
+
+@inline
+def open_batch(ledger: Ledger, available: Any) -> None:
+    """Forget the pending picks, and say which arms may be picked from now on."""
+    ledger.clock[0].pending = 0
+    for arm in range(len(available)):
+        ledger.arms[arm].pending = 0
+        ledger.arms[arm].available = available[arm]
 
 
 @inline
@@ -109,13 +126,13 @@ def pick_best(ledger: Ledger, rng: Generator) -> int:
     chosen, rivals = 0, 0
     for arm in range(len(arms)):
         if arms[arm].available and scores[arm] >= threshold:
-            if in_turn and rivals > 0 and arms[arm].pulls != arms[chosen].pulls:
-                if arms[arm].pulls > arms[chosen].pulls:
+            if in_turn and rivals > 0 and pulls_of(arms[arm]) != pulls_of(arms[chosen]):
+                if pulls_of(arms[arm]) > pulls_of(arms[chosen]):
                     continue
                 rivals = 0
             rivals += 1
             if rivals == 1 or rng.random() * rivals < 1:
                 chosen = arm
-    arms[chosen].pulls += 1
-    ledger.clock[0].pulls += 1
+    arms[chosen].pending += 1
+    ledger.clock[0].pending += 1
     return chosen

@@ -17,6 +17,7 @@ LAYERS = [
     "_checks",
     "_native",
     "_streams",
+    "rows",
     "_ledger",
     "arms",
     "risks",

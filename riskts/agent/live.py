@@ -2,8 +2,10 @@
 
 import copy
 import math
+import os
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Self, overload
 
@@ -11,46 +13,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskts._checks import Floats, Integers, Seed, count, quoted
-from riskts.agent.history import History
+from riskts._checks import Floats, Seed, count, quoted
 from riskts.agent.record import Record, read_record, resume_stream, write_record
-from riskts.agent.rows import in_row, position_of, positions_among, read_rows
+from riskts.agent.trial import Trial
 from riskts.arms import check_labels
 from riskts.diagnostics.draws import has_proper_prior, split_by_arm
 from riskts.diagnostics.summary import prob_best, summarise_with_caveats
 from riskts.diagnostics.tree import posterior_tree
-from riskts.policies import check_policy, check_rewards, start_learner
+from riskts.policies import Policy, check_policy
+from riskts.rows import Rows
+from riskts.rows.history import History
+from riskts.rows.reading import position_of, positions_among, read_rows
 from riskts.storage.files import PathLike
 
 LARGEST_BATCH = 10**7
 _PLAIN_LABELS = frozenset({str, int, np.str_, np.int64})
 _PLAIN_REWARDS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
-
-
-class _Trial:
-    """All that `add_arm` and `forget` replace, so that one assignment does it.
-
-    The history is the truth. The learner follows from it, and is None while it may differ.
-    """
-
-    def __init__(
-        self, policy: Any, labels: tuple[Any, ...], horizon: int | None, history: History
-    ) -> None:
-        self.policy, self.labels, self.horizon, self.history = policy, labels, horizon, history
-        self.positions = {label: position for position, label in enumerate(labels)}
-        self.learner: Any = None
-        self.replay()
-
-    def replay(self) -> Any:
-        learner = start_learner(self.policy, len(self.labels), self.horizon)
-        if len(self.history):
-            actions, rewards = self.history.columns()
-            check_rewards(
-                self.policy, rewards, lambda row: f"the history's reward in {in_row(row)}"
-            )
-            learner.update_many(actions, rewards)
-        self.learner = learner
-        return learner
 
 
 class Agent:
@@ -60,7 +38,7 @@ class Agent:
     one that fails or is interrupted changes all or nothing.
 
     Args:
-        policy: Any policy: Thompson sampling, one from `baselines`, or your own.
+        policy: Policy policy: Thompson sampling, one from `baselines`, or your own.
         arms: The labels, all strings or all integers.
         rng: Whatever `numpy.random.default_rng` takes. Only `select` advances it. A Generator is
             used as it is, so give each agent its own.
@@ -75,14 +53,14 @@ class Agent:
     """
 
     def __init__(
-        self, policy: Any, arms: Iterable[Any], rng: Seed = None, horizon: int | None = None
+        self, policy: Policy, arms: Iterable[Any], rng: Seed = None, horizon: int | None = None
     ) -> None:
         check_policy(policy)
         horizon = None if horizon is None else count("horizon", horizon)
         self._rng = np.random.default_rng(rng)
-        self._trial = _Trial(policy, check_labels(arms), horizon, History())
-        self._lock = threading.RLock()
-        self._saving = threading.Lock()
+        self._trial = Trial(policy, check_labels(arms), horizon, History())
+        self._new_locks()
+        _AGENTS.add(self)
 
     @property
     def policy(self) -> Any:
@@ -92,7 +70,7 @@ class Agent:
     @property
     def arms(self) -> tuple[Any, ...]:
         """The labels, in the order that per-arm arguments follow."""
-        return self._trial.labels
+        return self._trial.arms
 
     @property
     def horizon(self) -> int | None:
@@ -102,14 +80,12 @@ class Agent:
     @property
     def history(self) -> pd.DataFrame:
         """A copy of the rows so far, in order of arrival, with the columns `arm` and `reward`."""
-        record = self._record()
-        labels = pd.Index(record.labels).take(record.actions)
-        return pd.DataFrame({"arm": labels, "reward": record.rewards}, copy=True)
+        return self._rows().frame()
 
     def __repr__(self) -> str:
         trial = self._trial
-        arms = quoted(list(trial.labels))
-        return f"<Agent of {trial.policy!r} on {arms}, rewards: {len(trial.history):,}>"
+        arms = quoted(list(trial.arms))
+        return f"<Agent of {trial.policy!r} on {arms}, rewards: {trial.history.n_rewards:,}>"
 
     @overload
     def select(self, n: None = None, among: Iterable[Any] | None = None) -> Any: ...
@@ -127,16 +103,16 @@ class Agent:
         """
         with self._lock:
             trial = self._trial
-            learner = trial.learner or trial.replay()
+            learner = trial.learner()
             if n is None and among is None:
-                return trial.labels[learner.select(self._rng)]
+                return trial.arms[learner.select(self._rng)]
             size = 1 if n is None else count("n", n, minimum=0)
             if size > LARGEST_BATCH:
                 raise ValueError(f"n must be at most {LARGEST_BATCH:,}, got {size:,}")
             allowed = None if among is None else positions_among(among, trial.positions)
             picks = learner.select_batch(self._rng, size, allowed)
             _warn_if_untried_arms_take_all(trial, picks, allowed)
-        labels = [trial.labels[pick] for pick in picks]
+        labels = [trial.arms[pick] for pick in picks]
         return labels[0] if n is None else labels
 
     def update(self, arm: Any, reward: Any) -> None:
@@ -149,39 +125,22 @@ class Agent:
         """
         with self._lock:
             trial = self._trial
-            learner = trial.learner or trial.replay()
             plain = type(arm) in _PLAIN_LABELS and type(reward) in _PLAIN_REWARDS
-            if plain and math.isfinite(reward):
-                position, reward = position_of(arm, trial.positions), float(reward)
-                check_rewards(trial.policy, np.array([reward]), lambda _: f"the reward of {arm!r}")
-                trial.learner = None
-                learner.update(position, reward)
-                trial.history.append(position, reward)
+            if plain and math.isfinite(reward) and not trial.history.labelled:
+                trial.append(position_of(arm, trial.positions), float(reward))
             else:
-                actions, rewards = read_rows(arm, reward, trial.positions)
-                check_rewards(trial.policy, rewards, lambda row: f"the reward in {in_row(row)}")
-                trial.learner = None
-                learner.update_many(actions, rewards)
-                trial.history.extend(actions, rewards)
-            trial.learner = learner
+                trial.extend(read_rows(trial.positions, arm, reward))
 
-    def add_arm(self, arm: Any, policy: Any = None) -> None:
+    def add_arm(self, arm: Any, policy: Policy | None = None) -> None:
         """Add an arm with no rewards, after the others.
 
         Args:
             arm: Its label.
             policy: A policy to use from now on, where per-arm arguments no longer fit.
         """
-        if policy is not None:
-            check_policy(policy)
         with self._lock:
             trial = self._trial
-            self._trial = _Trial(
-                trial.policy if policy is None else policy,
-                check_labels([*trial.labels, arm]),
-                trial.horizon,
-                trial.history,
-            )
+            self._replace_trial(check_labels([*trial.arms, arm]), trial.history, policy)
 
     def forget(self, keep: int, arm: Any = None) -> None:
         """Drop old rows for good. The agent is then as if it had seen only the others.
@@ -193,22 +152,21 @@ class Agent:
         keep = count("keep", keep, minimum=0)
         with self._lock:
             trial = self._trial
-            actions, rewards = trial.history.columns()
-            rows = np.arange(len(actions))
+            rows = trial.rows()
+            places = np.arange(len(rows))
             if arm is not None:
-                rows = rows[actions == position_of(arm, trial.positions)]
-            dropped = rows[: max(len(rows) - keep, 0)]
-            if len(dropped):
-                kept = _history_of(np.delete(actions, dropped), np.delete(rewards, dropped))
-                self._trial = _Trial(trial.policy, trial.labels, trial.horizon, kept)
+                places = places[rows.table["arm"] == position_of(arm, trial.positions)]
+            if len(dropped := places[: max(len(places) - keep, 0)]):
+                kept = rows[np.delete(np.arange(len(rows)), dropped)]
+                self._replace_trial(trial.arms, History(kept.trimmed()), None)
 
     def scores(self, rng: Seed = None) -> pd.Series:
         """An index policy's indices (inf if untried), or one Thompson draw of ρ, by arm."""
         stream = self._side_stream(rng)
         with self._lock:
             trial = self._trial
-            scores = (trial.learner or trial.replay()).scores(stream).copy()
-        return pd.Series(scores, pd.Index(trial.labels, name="arm"), name="score")
+            scores = trial.learner().scores(stream).copy()
+        return pd.Series(scores, pd.Index(trial.arms, name="arm"), name="score")
 
     def prob_best(self, draws: int = 4000, rng: Seed = None) -> pd.Series:
         """The posterior probability that each arm has the highest ρ, with ties shared.
@@ -253,7 +211,7 @@ class Agent:
             write_record(self._record(), path)
 
     @classmethod
-    def load(cls, path: PathLike, policy: Any, rng: Seed = None) -> Self:
+    def load(cls, path: PathLike, policy: Policy, rng: Seed = None) -> Self:
         """Resume a saved agent by replaying its history.
 
         Args:
@@ -272,22 +230,43 @@ class Agent:
             return self._resume, (self.policy, self._record(), copy.deepcopy(self._rng))
 
     @classmethod
-    def _resume(cls, policy: Any, record: Record, rng: Seed) -> Self:
-        agent = cls(policy, record.labels, rng, record.horizon)
-        history = _history_of(record.actions, record.rewards)
-        agent._trial = _Trial(policy, record.labels, record.horizon, history)
+    def _resume(cls, policy: Policy, record: Record, rng: Seed) -> Self:
+        agent = cls(policy, record.rows.arms, rng, record.horizon)
+        agent._replace_trial(record.rows.arms, History(record.rows), policy)
         return agent
+
+    def _replace_trial(
+        self, arms: tuple[Any, ...], history: History, new_policy: Policy | None
+    ) -> None:
+        policy = self.policy if new_policy is None else check_policy(new_policy)
+        trial = Trial(policy, arms, self.horizon, history)
+        if new_policy is not None:
+            trial.check_history()
+        self._trial = trial
+
+    def _rows(self) -> Rows:
+        with self._lock:
+            return self._trial.rows()
 
     def _record(self) -> Record:
         with self._lock:
-            trial, random_state = self._trial, self._rng.bit_generator.state
-            return Record(trial.labels, trial.horizon, *trial.history.columns(), random_state)
+            return Record(self._rows(), self.horizon, self._rng.bit_generator.state)
 
     def _evidence(self) -> tuple[Any, dict[Any, Floats]]:
         """The policy and each arm's rewards at one moment. Reports then run outside the lock."""
         with self._lock:
-            policy, record = self.policy, self._record()
-        return policy, split_by_arm(record.labels, record.actions, record.rewards)
+            policy, rows = self.policy, self._rows()
+        return policy, split_by_arm(rows.arms, rows.table["arm"], rows.table["reward"])
+
+    def _new_locks(self) -> None:
+        self._lock, self._saving = threading.RLock(), threading.Lock()
+
+    def _recover_from_fork(self) -> None:
+        """A thread that was in a method is gone, with its locks held and its work half done."""
+        if not self._lock.acquire(blocking=False):
+            self._trial.drop_learner()
+            self._rng = copy.deepcopy(self._rng)  # a Generator has a lock too
+        self._new_locks()
 
     def _side_stream(self, rng: Seed) -> np.random.Generator:
         """A Generator for a report: a copy, if `rng` is the very one that `select` draws from."""
@@ -297,14 +276,20 @@ class Agent:
             return copy.deepcopy(stream) if shared else stream
 
 
-def _history_of(actions: Integers, rewards: Floats) -> History:
-    history = History()
-    history.extend(actions, rewards)
-    return history
+_AGENTS: weakref.WeakSet[Agent] = weakref.WeakSet()
+
+
+def _recover_all_from_fork() -> None:
+    for agent in list(_AGENTS):
+        agent._recover_from_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_recover_all_from_fork)
 
 
 def _warn_if_untried_arms_take_all(
-    trial: _Trial, picks: list[int], allowed: list[int] | None
+    trial: Trial, picks: list[int], allowed: list[int] | None
 ) -> None:
     picked = set(picks)
     # With a proper prior an untried arm wins by chance, and a few wins in a row mean nothing.
@@ -314,7 +299,7 @@ def _warn_if_untried_arms_take_all(
     tried = trial.history.tried()
     passed_over = tried if allowed is None else tried.intersection(allowed)
     if passed_over and tried.isdisjoint(picked):
-        untried = quoted([trial.labels[pick] for pick in sorted(picked)])
+        untried = quoted([trial.arms[pick] for pick in sorted(picked)])
         warnings.warn(
             f"all {len(picks)} picks of this batch went to arms with no reward yet: {untried}. "
             "Give them a few picks, and choose the rest with select(n, among=[the other arms])",

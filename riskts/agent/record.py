@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from riskts._checks import Floats, Integers, count, floats
+from riskts._checks import count, floats
 from riskts.arms import check_labels
+from riskts.rows import Rows, new_table
 from riskts.storage.files import PathLike
 from riskts.storage.netcdf import read_dataset, write_dataset
 
@@ -26,20 +27,20 @@ _LONGEST_BUFFER = 624
 
 
 class Record(NamedTuple):
-    labels: tuple[Any, ...]
+    rows: Rows
     horizon: int | None
-    actions: Integers
-    rewards: Floats
     random_state: Any
 
 
 def write_record(record: Record, path: PathLike) -> None:
     # JSON holds what netCDF's attributes cannot: None, 128-bit integers and any text at all.
-    attrs = {
-        name: json.dumps(getattr(record, name), default=np.ndarray.tolist)
-        for name in ("labels", "horizon", "random_state")
+    rows = record.rows
+    settings = {"labels": rows.arms, "horizon": record.horizon, "random_state": record.random_state}
+    attrs = {name: json.dumps(x, default=np.ndarray.tolist) for name, x in settings.items()}
+    columns = {
+        "action": ("step", rows.table["arm"].astype(np.int64)),
+        "reward": ("step", rows.table["reward"]),
     }
-    columns = {"action": ("step", record.actions), "reward": ("step", record.rewards)}
     write_dataset(xr.Dataset(columns, attrs=attrs), path, "agent")
 
 
@@ -52,10 +53,8 @@ def read_record(path: PathLike) -> Record:
         if not np.isin(actions, np.arange(len(labels))).all():
             raise ValueError(f"each action must be the position of one of its {len(labels)} arms")
         return Record(
-            labels,
+            Rows(new_table(actions, floats("reward", rewards)), labels),
             None if horizon is None else count("horizon", horizon),
-            actions.astype(np.int64),
-            floats("reward", rewards),
             json.loads(dataset.attrs["random_state"]),
         )
     except (KeyError, TypeError, ValueError) as error:

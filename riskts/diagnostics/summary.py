@@ -11,6 +11,7 @@ from riskts.diagnostics.draws import draw_rho
 from riskts.models import GaussianModel, NonparametricModel
 from riskts.policies import ThompsonSampling, start_learner, tied
 from riskts.risks import Evaluator
+from riskts.rows import new_table
 
 _FEWEST_IN_TAIL = 20
 
@@ -83,7 +84,7 @@ def _forced(policy: Any, rewards_by_arm: Mapping[Any, Floats]) -> Any:
         return np.zeros(n_arms, bool)
     learner = start_learner(ThompsonSampling(policy.risk, policy.model), n_arms, None)
     for arm, rewards in enumerate(rewards_by_arm.values()):
-        learner.update_many(np.full(len(rewards), arm), rewards)
+        learner.observe(new_table(arm, rewards))
     return np.isposinf(learner.scores(np.random.default_rng(0)))
 
 

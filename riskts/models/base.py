@@ -1,7 +1,7 @@
 """What a model is, and what Thompson sampling asks of its posterior."""
 
 from functools import singledispatch
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +11,7 @@ from riskts._ledger import Ledger
 from riskts._native import generic
 from riskts.models.domain import Domain
 from riskts.risks import Risk
+from riskts.rows import Row
 
 
 class Model(Protocol):
@@ -67,8 +68,8 @@ class BuiltInModel:
 
 
 @generic
-def absorb(posterior: Any, arm: int, reward: float) -> None:
-    """Take in a reward."""
+def absorb(posterior: Any, row: Row) -> None:
+    """Take in a row, whose count is at least 1. The ledger has taken it already."""
     raise NotImplementedError
 
 
@@ -89,7 +90,14 @@ def draw_scores(
     raise NotImplementedError
 
 
+class Capacity(NamedTuple):
+    """The most that a state will be given, in all."""
+
+    rows: int
+    rewards: int  # the sum of their counts
+
+
 @singledispatch
-def with_capacity(state: Any, rewards: int) -> Any:
-    """Return `state`, able to hold so many rewards in all. Kernels never allocate."""
+def with_capacity(state: Any, capacity: Capacity) -> Any:
+    """Return `state`, able to hold so much. Kernels never allocate."""
     return state

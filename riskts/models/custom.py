@@ -9,6 +9,18 @@ from riskts._checks import Floats
 from riskts._ledger import Ledger
 from riskts.models.base import Model, absorb, draw_scores, fitted_rho
 from riskts.risks import Risk
+from riskts.rows import Row
+
+MOST_REPEATS = 10**7
+
+
+def check_repeats(repeats: int) -> None:
+    """A user's model or learner knows no counts, so it is given a counted row that many times."""
+    if repeats > MOST_REPEATS:
+        raise ValueError(
+            f"your own model or learner gets each reward singly, so counts may add at most "
+            f"{MOST_REPEATS:,} rewards to its rows, got {repeats:,}; use a built-in one"
+        )
 
 
 class CustomPosterior:
@@ -40,8 +52,8 @@ def checked_sample(
 
 
 @absorb.register(CustomPosterior)
-def _absorb(posterior: CustomPosterior, arm: int, reward: float) -> None:
-    posterior.rewards[arm].append(reward)
+def _absorb(posterior: CustomPosterior, row: Row) -> None:
+    posterior.rewards[row.arm] += [float(row.reward)] * int(row.count)
 
 
 @fitted_rho.register(CustomPosterior)

@@ -9,7 +9,7 @@ import numpy as np
 
 from riskts._checks import Floats
 from riskts._native import inline, kernel
-from riskts.arms import Arm
+from riskts.arms import Arm, Bandit
 
 _ROUNDING = 1e-12
 _WIDEST_SPAN = 1e3  # so that a far end excuses nothing at the other
@@ -29,7 +29,11 @@ class Domain:
         if stray >= 0:
             raise ValueError(f"{place(stray)} is {rewards[stray]}, but {self.rule}")
 
-    def check_arm(self, label: Any, arm: Arm) -> None:
+    def check_bandit(self, bandit: Bandit) -> None:
+        for label, arm in zip(bandit.labels, bandit.arms, strict=True):
+            self._check_arm(label, arm)
+
+    def _check_arm(self, label: Any, arm: Arm) -> None:
         low, high = arm.bounds
         lowest, highest = self._widened(high - low)
         if low < lowest or high > highest:
@@ -59,7 +63,7 @@ class FiniteDomain(Domain):
         # Wide enough for rewards that passed through float32, and never near another atom.
         self._slack = min(1e-7 * np.abs(atoms).max(), 1e-3 * np.diff(atoms).min(initial=np.inf))
 
-    def check_arm(self, label: Any, arm: Arm) -> None:
+    def _check_arm(self, label: Any, arm: Arm) -> None:
         if arm.atoms is None:
             raise ValueError(f"arm {label!r} pays infinitely many values, but {self.rule}")
         values, weights = arm.atoms

@@ -15,6 +15,7 @@ from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet, draw_gamm
 from riskts.models.domain import FiniteDomain, nearest_atom
 from riskts.risks import Evaluator, Risk
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+from riskts.rows import Row
 
 _LEAST_PRIOR = 1e-300  # below this, the logarithm of a gamma draw overflows
 
@@ -200,11 +201,11 @@ def _count_atoms(atoms: Floats, rewards: Floats, counts: Floats) -> None:
 
 
 @absorb.register(FinitePosterior)
-def _absorb(posterior: FinitePosterior, arm: int, reward: float) -> None:
-    atom = nearest_atom(posterior.atoms, reward)
-    posterior.counts[arm, atom] += 1
-    posterior.concentration[arm, atom] += 1
-    posterior.totals[arm] += 1
+def _absorb(posterior: FinitePosterior, row: Row) -> None:
+    arm, atom = row.arm, nearest_atom(posterior.atoms, row.reward)
+    posterior.counts[arm, atom] += row.count
+    posterior.concentration[arm, atom] += row.count
+    posterior.totals[arm] += row.count
 
 
 @fitted_rho.register(FinitePosterior)

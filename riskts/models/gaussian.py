@@ -8,12 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, positive, set_fields
-from riskts._ledger import Ledger, current_round, mean_reward, new_ledger, record_reward
+from riskts._ledger import Ledger, current_round, mean_reward, new_ledger, pulls_of, record_reward
 from riskts._native import inline, kernel
 from riskts._streams import RngAddress, address_of, generator_at
 from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho
 from riskts.risks import Evaluator, Risk, normal_grid
 from riskts.risks.compiled import CompiledRisk, rho_of_normal
+from riskts.rows import Row
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,13 @@ def _draw_normals(
 ) -> None:
     rng = generator_at(rng_address)
     for row in range(len(rewards)):
-        record_reward(ledger, 0, rewards[row])
+        record_reward(ledger, 0, rewards[row], 1)
     for draw in range(len(means)):
         means[draw], sds[draw] = _draw_normal(ledger.arms[0], sigma, rng)
 
 
 @absorb.register(GaussianPosterior)
-def _absorb(posterior: GaussianPosterior, arm: int, reward: float) -> None:
+def _absorb(posterior: GaussianPosterior, row: Row) -> None:
     """The ledger already holds the mean and the squares."""
 
 
@@ -118,11 +119,11 @@ def _draw_scores(
         tally = ledger.arms[arm]
         proper = tally.observed >= posterior.least_rewards
         any_proper |= proper and tally.available
-        if tally.pulls < posterior.least_rewards or (
+        if pulls_of(tally) < posterior.least_rewards or (
             proper
             and math.isnan(posterior.sigma)
             and tally.squares == 0
-            and tally.pulls < math.sqrt(current_round(ledger))
+            and pulls_of(tally) < math.sqrt(current_round(ledger))
         ):
             ledger.scores[arm] = np.inf
         elif proper and drawing[arm]:

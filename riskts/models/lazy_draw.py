@@ -16,7 +16,7 @@ from riskts._checks import Floats
 from riskts._ledger import Ledger, least_tied
 from riskts._native import helper, inline
 from riskts.models.dirichlet import draw_gamma
-from riskts.models.reward_tree import MAX_DEPTH
+from riskts.models.reward_tree import MAX_DEPTH, RewardTree
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
 # A block's blur is its mass times its width. A step splits blocks down to these shares of the
@@ -52,8 +52,8 @@ class Race(NamedTuple):
     block_highs: Floats
 
 
-def new_race(window: tuple[float, float], n_arms: int, rewards: int) -> Race:
-    atoms = n_arms + rewards
+def new_race(window: tuple[float, float], n_arms: int, rows: int) -> Race:
+    atoms = n_arms + rows
     return Race(
         *window,
         brackets=np.empty(n_arms, BRACKET),
@@ -68,10 +68,11 @@ def new_race(window: tuple[float, float], n_arms: int, rewards: int) -> Race:
 
 @helper
 def run_race(
-    race: Race, nodes: Any, risk: CompiledRisk, ledger: Ledger, drawing: Any, rng: Generator
+    race: Race, tree: RewardTree, risk: CompiledRisk, ledger: Ledger, drawing: Any, rng: Generator
 ) -> None:
     """Do what `draw_scores` does for the winner only: arms that cannot win end on −∞."""
     scores, brackets, contenders = ledger.scores, race.brackets, race.contenders
+    nodes = tree.nodes
     entered, first, leader = 0, 0, -np.inf
     for arm in range(len(scores)):
         if ledger.arms[arm].available:
@@ -81,7 +82,7 @@ def run_race(
             bracket.blur = (root.high - root.low) * (race.top * _FIRST_CUT / _NEXT_CUT)
             bracket.first, bracket.size = first, 1
             race.block_nodes[first], race.block_masses[first] = arm, 1.0
-            first += root.count
+            first += tree.distinct[arm]
             contenders[entered] = arm
             entered += 1
             leader = max(leader, bracket.low)

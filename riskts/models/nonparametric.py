@@ -10,7 +10,14 @@ from numpy.random import Generator
 from riskts._checks import Floats, number, set_fields
 from riskts._ledger import Ledger
 from riskts.models import lazy_draw, reward_tree
-from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho, with_capacity
+from riskts.models.base import (
+    BuiltInModel,
+    Capacity,
+    absorb,
+    draw_scores,
+    fitted_rho,
+    with_capacity,
+)
 from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet
 from riskts.models.domain import Domain
 from riskts.models.lazy_draw import Race, new_race, run_race
@@ -18,6 +25,7 @@ from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
 from riskts.risks import Evaluator, Risk
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+from riskts.rows import Row
 
 
 @dataclass(frozen=True)
@@ -78,18 +86,18 @@ class NonparametricPosterior(NamedTuple):
 
 
 @with_capacity.register(NonparametricPosterior)
-def _with_capacity(posterior: NonparametricPosterior, rewards: int) -> NonparametricPosterior:
+def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> NonparametricPosterior:
     race = posterior.race
     return posterior._replace(
-        tree=with_capacity(posterior.tree, rewards),
-        race=new_race((race.bottom, race.top), len(race.brackets), rewards),
-        lists=new_lists(len(race.brackets), rewards),
+        tree=with_capacity(posterior.tree, capacity),
+        race=new_race((race.bottom, race.top), len(race.brackets), capacity.rows),
+        lists=new_lists(len(race.brackets), capacity.rows),
     )
 
 
 @absorb.register(NonparametricPosterior)
-def _absorb(posterior: NonparametricPosterior, arm: int, reward: float) -> None:
-    insert(posterior.tree, arm, reward)
+def _absorb(posterior: NonparametricPosterior, row: Row) -> None:
+    insert(posterior.tree, row.arm, row.reward, row.count)
 
 
 @fitted_rho.register(NonparametricPosterior)
@@ -98,7 +106,7 @@ def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> 
     if posterior.tail_mean:
         tail = posterior.tail_mean * rewards
         return sum_between(tree.nodes, arm, 0.0, tail) / tail
-    values, counts = list_rewards(posterior.lists, tree, arm, 0)
+    values, counts = list_rewards(posterior.lists, tree, arm, ledger.arms[arm].version, 0)
     weights = posterior.lists.weights[: len(values)]
     for atom in range(len(values)):
         weights[atom] = counts[atom] / rewards
@@ -116,11 +124,11 @@ def _draw_scores(
 ) -> None:
     tree = posterior.tree
     if winner_only and posterior.monotone:
-        run_race(posterior.race, tree.nodes, posterior.risk, ledger, drawing, rng)
+        run_race(posterior.race, tree, posterior.risk, ledger, drawing, rng)
         return
     for arm in range(len(drawing)):
         if drawing[arm]:
-            values, counts = list_rewards(posterior.lists, tree, arm, 0)
+            values, counts = list_rewards(posterior.lists, tree, arm, ledger.arms[arm].version, 0)
             weights = posterior.lists.weights[: len(values)]
             draw_dirichlet(counts, 1.0, rng, weights)
             rho = rho_of_atoms(posterior.risk, values, weights)

@@ -9,29 +9,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskts._checks import Floats
+from riskts._checks import Floats, Integers
 from riskts._native import helper, inline
-from riskts.models.base import with_capacity
+from riskts.models.base import Capacity, with_capacity
 
-MAX_REWARDS = 10**9  # counts and positions are 32-bit, to fit two siblings in a cache line
+MAX_ROWS = 10**9  # positions are 32-bit
 MAX_DEPTH = 64
 
-NODE = np.dtype(
-    [
-        ("low", np.float64),
-        ("high", np.float64),  # equal to `low` in a leaf
-        ("total", np.float64),
-        ("count", np.int32),
-        ("left", np.int32),  # the right child comes next
-    ],
-    align=True,
-)
+
+def _node_type(count: type) -> np.dtype:
+    return np.dtype(
+        [
+            ("low", np.float64),
+            ("high", np.float64),  # equal to `low` in a leaf
+            ("total", np.float64),
+            ("count", count),
+            ("left", np.int32),  # the right child comes next
+        ],
+        align=True,
+    )
+
+
+# Two siblings fit in a cache line, unless counted rows need the wide kind.
+NODE, _WIDE_NODE = _node_type(np.int32), _node_type(np.int64)
 BYTES_PER_REWARD = 2 * NODE.itemsize
 
 
 class RewardTree(NamedTuple):
     nodes: Any  # node k is the root of arm k
     used: Any  # one number: the nodes in use
+    distinct: Integers  # each arm's number of leaves
     latest: Floats  # each arm's last reward
 
 
@@ -41,31 +48,30 @@ def new_tree(n_arms: int, first_reward: float | None = None) -> RewardTree:
     if first_reward is not None:
         roots["low"] = roots["high"] = roots["total"] = first_reward + 0.0
         roots["count"] = 1
-    return RewardTree(roots, np.array([len(roots)]), np.zeros(n_arms))
+    distinct = roots["count"][:n_arms].astype(np.int64)
+    return RewardTree(roots, np.array([len(roots)]), distinct, np.zeros(n_arms))
 
 
 @with_capacity.register(RewardTree)
-def _with_capacity(tree: RewardTree, rewards: int) -> RewardTree:
-    check_capacity(rewards)
-    # The system lends pages only when they are touched, so room that stays unused costs nothing.
+def _with_capacity(tree: RewardTree, capacity: Capacity) -> RewardTree:
+    if capacity.rows > MAX_ROWS:
+        raise ValueError(
+            f"a learner that keeps its rewards can hold {MAX_ROWS:,} of them "
+            f"({MAX_ROWS * BYTES_PER_REWARD / 1e9:.0f} GB), got {capacity.rows:,}; "
+            "lower the horizon"
+        )
+    kind = NODE if capacity.rewards < np.iinfo(np.int32).max else _WIDE_NODE
+    # The system maps pages only when they are touched, so capacity that stays unused is free.
     used = tree.used[0]
-    nodes = _aligned_nodes(used + 2 * rewards)
+    nodes = _aligned_nodes(used + 2 * capacity.rows, kind)
     nodes[:used] = tree.nodes[:used]
     return tree._replace(nodes=nodes)
 
 
-def check_capacity(rewards: int) -> None:
-    if rewards > MAX_REWARDS:
-        raise ValueError(
-            f"a learner that keeps its rewards can hold {MAX_REWARDS:,} of them "
-            f"({MAX_REWARDS * BYTES_PER_REWARD / 1e9:.0f} GB), got {rewards:,}; lower the horizon"
-        )
-
-
-def _aligned_nodes(size: int) -> Any:
+def _aligned_nodes(size: int, kind: np.dtype) -> Any:
     line = 2 * NODE.itemsize
-    memory = np.empty(size * NODE.itemsize + line, np.uint8)
-    return np.ndarray(size, NODE, memory, offset=-memory.ctypes.data % line)
+    memory = np.empty(size * kind.itemsize + line, np.uint8)
+    return np.ndarray(size, kind, memory, offset=-memory.ctypes.data % line)
 
 
 @inline
@@ -74,18 +80,19 @@ def _bits(value: float) -> Any:
 
 
 @inline
-def _make_leaf(node: Any, reward: float) -> None:
-    node.low = node.high = node.total = reward
-    node.count = 1
+def _make_leaf(node: Any, reward: float, count: int) -> None:
+    node.low = node.high = reward
+    node.total, node.count = count * reward, count
 
 
 @helper
-def insert(tree: RewardTree, arm: int, reward: float) -> None:
+def insert(tree: RewardTree, arm: int, reward: float, count: int) -> None:
     nodes, node = tree.nodes, tree.nodes[arm]
     reward += 0.0  # −0.0 has other bits than 0.0
     tree.latest[arm] = reward
     if node.count == 0:
-        _make_leaf(node, reward)
+        _make_leaf(node, reward, count)
+        tree.distinct[arm] = 1
         return
     while True:
         from_low, from_high = _bits(reward) ^ _bits(node.low), _bits(reward) ^ _bits(node.high)
@@ -94,11 +101,12 @@ def insert(tree: RewardTree, arm: int, reward: float) -> None:
         if branches_here:
             pair, is_higher = tree.used[0], int(reward > node.high)
             tree.used[0] += 2
+            tree.distinct[arm] += 1
             nodes[pair + 1 - is_higher] = node
-            _make_leaf(nodes[pair + is_higher], reward)
+            _make_leaf(nodes[pair + is_higher], reward, count)
             node.left = pair
-        node.count += 1
-        node.total += reward
+        node.count += count
+        node.total += count * reward
         node.low, node.high = min(node.low, reward), max(node.high, reward)
         if branches_here:
             return

@@ -1,7 +1,7 @@
 """Each arm's distinct rewards as a plain ascending list, for work that must read them all.
 
 Walking the tree costs several times what a draw does. So a list is kept from round to round, and
-one new reward is slipped into it. A list is made only when it is asked for.
+one new reward is inserted into it. A list is made only when it is asked for.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +17,8 @@ SPAN = np.dtype(
         ("start", np.int64),
         ("capacity", np.int64),
         ("size", np.int64),
-        ("rewards", np.int64),  # how many the arm had when it was listed
+        ("version", np.int64),  # the ledger's, when the arm was listed
+        ("rewards", np.int64),  # how many it had then
     ]
 )
 
@@ -31,47 +32,48 @@ class SortedLists(NamedTuple):
     path: Any  # scratch: the nodes that a walk has yet to visit
 
 
-def new_lists(n_arms: int, rewards: int) -> SortedLists:
+def new_lists(n_arms: int, rows: int) -> SortedLists:
     # A full span is left for one at least twice as long, so an arm's spans sum to under twice
     # its last. A nonparametric arm holds one atom that is not a reward.
-    pool = 4 * (rewards + n_arms)
+    pool = 4 * (rows + n_arms)
     return SortedLists(
         spans=np.zeros(n_arms, SPAN),
         values=np.empty(pool),
         counts=np.empty(pool),
         used=np.zeros(1, np.int64),
-        weights=np.empty(rewards + 2),
+        weights=np.empty(rows + 2),
         path=np.empty(MAX_DEPTH + 1, np.int64),
     )
 
 
 @helper
 def list_rewards(
-    lists: SortedLists, tree: RewardTree, arm: int, spare: int
+    lists: SortedLists, tree: RewardTree, arm: int, version: int, spare: int
 ) -> tuple[Floats, Floats]:
     """The arm's distinct rewards and their counts, then `spare` (0 or 1) places to write in."""
     span, rewards = lists.spans[arm], tree.nodes[arm].count
-    if span.capacity <= rewards:
-        span.start, span.capacity, span.rewards = lists.used[0], 2 * rewards, -1
+    moved = span.capacity <= tree.distinct[arm]
+    if moved:
+        span.start, span.capacity = lists.used[0], 2 * tree.distinct[arm]
         lists.used[0] += span.capacity
     values, counts = lists.values[span.start :], lists.counts[span.start :]
-    if rewards == span.rewards + 1:
-        span.size = _slip_in(values, counts, span.size, tree.latest[arm])
-    elif rewards != span.rewards:
+    if not moved and version == span.version + 1 and rewards > span.rewards:
+        span.size = _insert(values, counts, span.size, tree.latest[arm], rewards - span.rewards)
+    elif moved or version != span.version:
         span.size = _walk(values, counts, tree.nodes, arm, lists.path)
-    span.rewards = rewards
+    span.version, span.rewards = version, rewards
     return values[: span.size + spare], counts[: span.size + spare]
 
 
 @inline
-def _slip_in(values: Floats, counts: Floats, size: int, reward: float) -> int:
+def _insert(values: Floats, counts: Floats, size: int, reward: float, count: int) -> int:
     place = int(np.searchsorted(values[:size], reward))
     if place < size and values[place] == reward:
-        counts[place] += 1
+        counts[place] += count
         return size
     for atom in range(size, place, -1):
         values[atom], counts[atom] = values[atom - 1], counts[atom - 1]
-    values[place], counts[place] = reward, 1.0
+    values[place], counts[place] = reward, count
     return size + 1
 
 

@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats, Integers
+from riskts._checks import Floats
+from riskts.models.custom import check_repeats
+from riskts.models.domain import Domain
 from riskts.policies.learner import observe, pick
+from riskts.rows import Row, Table, new_table
 
 
 class CustomLearner:
-    """Checks the positions that a learner returns, and fills in its optional methods."""
+    """A `FullLearner` that checks the positions that a learner returns."""
+
+    domain = Domain()
 
     def __init__(self, learner: Any, policy_name: str, n_arms: int) -> None:
         if not all(callable(getattr(learner, name, None)) for name in ("select", "update")):
@@ -25,6 +30,7 @@ class CustomLearner:
         self._learner, self._name = learner, f"{type(learner).__name__} (of {policy_name})"
         self._batch: deque[int] = deque()
         self._batch_size, self._rounds_left = 1, 0
+        self._repeats = 0
 
     def select(self, rng: Generator) -> int:
         return self._checked(self._learner.select(rng))
@@ -46,9 +52,12 @@ class CustomLearner:
     def update(self, arm: int, reward: float) -> None:
         self._learner.update(int(arm), float(reward))
 
-    def update_many(self, arms: Integers, rewards: Floats) -> None:
-        for arm, reward in zip(arms, rewards, strict=True):
-            self.update(arm, reward)
+    def observe(self, table: Table) -> None:
+        self._repeats += int(table["count"].sum()) - len(table)
+        check_repeats(self._repeats)
+        for arm, reward, count in table[["arm", "reward", "count"]].tolist():
+            for _ in range(count):
+                self._learner.update(arm, reward)
 
     def scores(self, rng: Generator) -> Floats:
         if not callable(getattr(self._learner, "scores", None)):
@@ -64,14 +73,12 @@ class CustomLearner:
             )
         return int(arm)
 
-    def _prepare(self, horizon: int, batch_size: int) -> None:
+    def prepare_run(self, horizon: int, batch_size: int) -> Table:
         self._rounds_left, self._batch_size = horizon, batch_size
+        return new_table(0, np.zeros(batch_size)).view(np.recarray)
 
-    def _rng_argument(self, rng: Generator) -> Generator:
-        return rng
-
-    def _run(self, function: Any, *arguments: Any) -> Any:
-        return function.py_func(self, *arguments)
+    def run(self, kernel: Any, rng: Generator, *arguments: Any) -> Any:
+        return kernel.py_func(self, rng, *arguments)
 
 
 @pick.register(CustomLearner)
@@ -85,4 +92,6 @@ def _pick(learner: CustomLearner, rng: Generator) -> int:
     return learner._batch.popleft()
 
 
-observe.register(CustomLearner, CustomLearner.update)
+@observe.register(CustomLearner)
+def _observe(learner: CustomLearner, row: Row) -> None:
+    learner.update(row["arm"], row["reward"])

@@ -8,15 +8,16 @@ from numba import types
 from numpy.random import Generator
 
 from riskts._checks import Floats, Integers
-from riskts._ledger import Ledger, current_round, mean_reward, record_reward
+from riskts._ledger import Ledger, current_round, mean_reward, pulls_of, record_reward
 from riskts._native import Hook, inline
 from riskts._streams import GENERATOR
-from riskts.models.base import with_capacity
+from riskts.models.base import Capacity, with_capacity
 from riskts.models.reward_tree import RewardTree, insert, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
 from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+from riskts.rows import Row
 
 # What the hooks read. `IndexPolicy` documents the fields, which are public. `n` and `t` are floats,
 # so that a power of them neither overflows nor truncates.
@@ -93,7 +94,7 @@ class IndexState(NamedTuple):
     tree: RewardTree
     lists: SortedLists
     passed: Integers  # how many milestones each arm has reached
-    scored_on: Integers  # how many rewards each arm had when it was last scored
+    scored_on: Integers  # each arm's version when it was last scored
 
 
 class BadScoreError(ValueError):
@@ -101,22 +102,29 @@ class BadScoreError(ValueError):
 
 
 @with_capacity.register(IndexState)
-def _with_capacity(state: IndexState, rewards: int) -> IndexState:
-    kept = int(min(rewards, state.rule.kept_rewards * len(state.passed)))
-    lists = new_lists(len(state.passed), kept)
+def _with_capacity(state: IndexState, capacity: Capacity) -> IndexState:
+    most = state.rule.kept_rewards * len(state.passed)
+    kept = Capacity(int(min(capacity.rows, most)), int(min(capacity.rewards, most)))
+    lists = new_lists(len(state.passed), kept.rows)
     return state._replace(tree=with_capacity(state.tree, kept), lists=lists)
 
 
 @observe.register(IndexState)
-def _observe(state: IndexState, arm: int, reward: float) -> None:
-    record_reward(state.ledger, arm, reward)
-    observed, milestones = state.ledger.arms[arm].observed, state.table.milestones
-    if observed <= state.rule.kept_rewards:
-        insert(state.tree, arm, reward)
-    while state.passed[arm] < len(milestones) and milestones[state.passed[arm]] == observed:
-        reached = state.table.reached[arm, state.passed[arm]]
-        reached.rho, reached.t = _rho(state, arm, 0.0), state.ledger.clock[0].observed
-        state.passed[arm] += 1
+def _observe(state: IndexState, row: Row) -> None:
+    arm, left, milestones = row.arm, row.count, state.table.milestones
+    tally, passed = state.ledger.arms[arm], state.passed
+    while left > 0:
+        count = left
+        if passed[arm] < len(milestones):  # a milestone may fall within a counted row
+            count = min(left, milestones[passed[arm]] - tally.observed)
+        left -= count
+        record_reward(state.ledger, arm, row.reward, count)
+        if tally.observed <= state.rule.kept_rewards:
+            insert(state.tree, arm, row.reward, count)
+        while passed[arm] < len(milestones) and milestones[passed[arm]] == tally.observed:
+            reached = state.table.reached[arm, passed[arm]]
+            reached.rho, reached.t = _rho(state, arm, 0.0), state.ledger.clock[0].arrived
+            passed[arm] += 1
 
 
 @score.register(IndexState)
@@ -127,11 +135,11 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
     any_untried = False
     for position in range(len(scores)):
         tally, arm = ledger.arms[position], state.table.arms[position]
-        rewarded = state.scored_on[position] != tally.observed
-        changed = rewarded or arm.n != tally.pulls or arm.delta != delta
-        arm.n, arm.observed, arm.available = tally.pulls, tally.observed, tally.available
+        rewarded = state.scored_on[position] != tally.version
+        changed = rewarded or arm.n != pulls_of(tally) or arm.delta != delta
+        arm.n, arm.observed, arm.available = pulls_of(tally), tally.observed, tally.available
         arm.t, arm.delta = t, delta
-        any_untried |= tally.available and tally.pulls == 0
+        any_untried |= tally.available and pulls_of(tally) == 0
         if tally.observed == 0:
             scores[position] = np.inf
             continue
@@ -145,7 +153,7 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
             scores[position] = _call_index(hook.address, hook, (arm,))
             if np.isnan(scores[position]):
                 raise BadScoreError
-        state.scored_on[position] = tally.observed
+        state.scored_on[position] = tally.version
     if rule.ranks:
         _rank(state, rng, any_untried)
 
@@ -177,7 +185,7 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
         if start + tail > stop and shift > 0:
             return (total + (start + tail - stop) * rule.high) / tail
         return total / (stop - start)
-    values, counts = list_rewards(state.lists, tree, arm, int(shift > 0))
+    values, counts = list_rewards(state.lists, tree, arm, tally.version, int(shift > 0))
     weights, share = state.lists.weights[: len(values)], 1 / tally.observed
     for atom in range(len(values)):
         weights[atom] = counts[atom] * share

@@ -3,19 +3,25 @@
 A state is a NamedTuple of arrays that has a `ledger` and is registered with `score` and `observe`.
 """
 
+import copy
 import operator
 from collections.abc import Sequence
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, count
-from riskts._ledger import as_records, pick_best
-from riskts._native import BOUND, generic, inline, kernel
+from riskts._ledger import as_records, open_batch, pick_best
+from riskts._native import BOUND, generic, kernel
 from riskts._streams import RngAddress, address_of, generator_at
-from riskts.models.base import with_capacity
+from riskts.models.base import Capacity, with_capacity
+from riskts.models.custom import check_repeats
+from riskts.models.domain import Domain
 from riskts.policies.pace import in_slices
+from riskts.rows import ROW, Row, Table, new_table
+from riskts.rows.table import plain_row, rewards_of
 
 
 @generic
@@ -25,8 +31,8 @@ def score(state: Any, rng: Generator, winner_only: bool) -> None:
 
 
 @generic
-def observe(state: Any, arm: int, reward: float) -> None:
-    """Take in a reward."""
+def observe(state: Any, row: Row) -> None:
+    """Take in a row, whose count is at least 1."""
     raise NotImplementedError
 
 
@@ -37,12 +43,21 @@ def pick(state: Any, rng: Generator) -> int:
     return pick_best(state.ledger, rng)
 
 
+class Owner(Protocol):
+    """What a learner asks of the policy that started it."""
+
+    @property
+    def _domain(self) -> Domain: ...
+    def _start(self, n_arms: int, horizon: int | None) -> "EngineLearner": ...
+    def _naming_errors(self) -> AbstractContextManager[None]: ...
+
+
 class EngineLearner:
-    """The learner that a built-in policy's `start` returns."""
+    """The learner that a built-in policy's `start` returns. It is a `FullLearner`."""
 
     def __init__(
         self,
-        policy: Any,
+        policy: Owner,
         horizon: int | None,
         state: Any,
         *,
@@ -52,10 +67,11 @@ class EngineLearner:
         """`no_scores` is the reason why `scores` is an error, if it is."""
         self.n_arms = len(state.ledger.scores)
         self._policy, self._horizon, self._state = policy, horizon, state
-        self._domain = policy._domain
+        self.domain = policy._domain
         self._compiled, self._no_scores = compiled, no_scores
-        self._rewards = self._room = 0
-        self._one_pick = np.empty(1, np.int64)
+        self._rows = self._rewards = 0
+        self._capacity = Capacity(0, 0)
+        self._one_pick, self._one_row = np.empty(1, np.int64), np.empty(1, ROW)
         self._every_arm = np.ones(self.n_arms, np.bool_)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -63,8 +79,12 @@ class EngineLearner:
         fresh = self._policy._start(self.n_arms, self._horizon)
         self._state = _with_code_of(fresh._state, self._state)
 
+    def __copy__(self) -> Self:
+        # Two learners on the same arrays would each count on the whole of their capacity.
+        return copy.deepcopy(self, {id(self._policy): self._policy})
+
     def select(self, rng: Generator) -> int:
-        self._run(_select, self._rng_argument(rng), self._every_arm, True, self._one_pick)
+        self.run(_select, rng, self._every_arm, True, self._one_pick)
         return self._one_pick.item()
 
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
@@ -76,13 +96,14 @@ class EngineLearner:
             available[[self._position(arm) for arm in among]] = True
         picks = np.empty(count("n", n, 0), np.int64)
         for part in in_slices(len(picks)):
-            self._run(_select, self._rng_argument(rng), available, part.start == 0, picks[part])
+            self.run(_select, rng, available, part.start == 0, picks[part])
         return picks.tolist()
 
     def update(self, arm: int, reward: float) -> None:
-        arms, rewards = np.array([self._position(arm)]), np.array([reward], np.float64)
-        self._admit(arms, rewards)
-        self._run(_observe_all, arms, rewards)
+        self._one_row[0] = plain_row(self._position(arm), reward)
+        self.domain.check_rewards(np.array([reward], np.float64), lambda _: _reward_of(arm))
+        self._expect(1, 1)
+        self._call(_observe_all, self._one_row if self._compiled else _records(self._one_row))
 
     def update_many(self, arms: Integers, rewards: Floats) -> None:
         arms, rewards = np.array(arms, np.int64), np.array(rewards, np.float64)
@@ -90,48 +111,66 @@ class EngineLearner:
             raise ValueError(f"need an arm for each reward, got {arms.shape} and {rewards.shape}")
         self._position(arms.min(initial=0))
         self._position(arms.max(initial=0))
-        self._admit(arms, rewards)
-        for part in in_slices(len(arms)):
-            self._run(_observe_all, arms[part], rewards[part])
+        self.observe(new_table(arms, rewards))
+
+    def observe(self, table: Table) -> None:
+        self.domain.check_rewards(rewards_of(table), lambda row: _reward_of(table["arm"][row]))
+        rewards = int(table["count"].sum())
+        if not self._compiled:
+            check_repeats(self._rewards + rewards - self._rows - len(table))
+            table = _records(table)
+        self._expect(len(table), rewards)
+        for part in in_slices(len(table)):
+            self._call(_observe_all, table[part])
 
     def scores(self, rng: Generator) -> Floats:
         if self._no_scores:
             raise TypeError(self._no_scores)
-        self._run(_score_all, self._rng_argument(rng), self._every_arm)
+        self.run(_score_all, rng, self._every_arm)
         return self._state.ledger.scores.copy()
 
-    def _admit(self, arms: Integers, rewards: Floats) -> None:
-        self._domain.check_rewards(rewards, lambda row: f"a reward of arm {arms[row]}")
-        self._expect(len(rewards))
+    def prepare_run(self, horizon: int, batch_size: int) -> Table:
+        if self._state.ledger.clock["pending"][0] or not self._state.ledger.arms["available"].all():
+            open_batch(as_records(self._state.ledger), self._every_arm)  # a user's `start` picked
+        self._expect(horizon, horizon)
+        batch = new_table(0, np.zeros(batch_size))
+        return batch if self._compiled else _records(batch)
+
+    def run(self, kernel: Any, rng: Generator, *arguments: Any) -> Any:
+        return self._call(kernel, address_of(rng) if self._compiled else rng, *arguments)
+
+    def _call(self, kernel: Any, *arguments: Any) -> Any:
+        try:
+            return (kernel if self._compiled else kernel.py_func)(self._state, *arguments)
+        except Exception:
+            with self._policy._naming_errors():  # only now, since entering takes a microsecond
+                raise
 
     def _position(self, arm: Any) -> int:
         if not 0 <= operator.index(arm) < self.n_arms:
             raise ValueError(f"arm must be a position from 0 to {self.n_arms - 1}, got {arm}")
         return int(arm)
 
-    def _prepare(self, horizon: int, batch_size: int) -> None:
-        """Get ready for a simulated run, whatever a user's `start` has done with this learner."""
-        if self._state.ledger.clock["pulls"][0]:
-            _open_batch(as_records(self._state.ledger), self._every_arm)
-        self._expect(horizon)
+    def _expect(self, rows: int, rewards: int) -> None:
+        """Make room for so many more."""
+        rows, rewards, had = self._rows + rows, self._rewards + rewards, self._capacity
+        if rows > had.rows or rewards > had.rewards:
+            capacity = Capacity(_doubled(had.rows, rows), _doubled(had.rewards, rewards))
+            self._state, self._capacity = with_capacity(self._state, capacity), capacity
+        self._rows, self._rewards = rows, rewards
 
-    def _rng_argument(self, rng: Generator) -> Any:
-        return address_of(rng) if self._compiled else rng
 
-    def _expect(self, rewards: int) -> None:
-        """Make room for so many more rewards."""
-        if self._rewards + rewards > self._room:
-            room = max(self._rewards + rewards, 2 * self._room)
-            self._state, self._room = with_capacity(self._state, room), room
-        self._rewards += rewards
+def _doubled(capacity: int, needed: int) -> int:
+    return capacity if needed <= capacity else max(needed, 2 * capacity)
 
-    def _run(self, function: Any, *arguments: Any) -> Any:
-        """Call a kernel on the state."""
-        try:
-            return (function if self._compiled else function.py_func)(self._state, *arguments)
-        except Exception:
-            with self._policy._naming_errors():  # only now, since entering takes a microsecond
-                raise
+
+def _reward_of(arm: int) -> str:
+    return f"a reward of arm {arm}"
+
+
+def _records(table: Table) -> Table:
+    """The same rows for a kernel that runs interpreted, where only a recarray has attributes."""
+    return table.view(np.recarray)
 
 
 def _with_code_of(fresh: Any, state: Any) -> Any:
@@ -141,32 +180,24 @@ def _with_code_of(fresh: Any, state: Any) -> Any:
     return fresh if isinstance(state, np.ndarray) and state.dtype == BOUND else state
 
 
-@inline
-def _open_batch(ledger: Any, available: Any) -> None:
-    """A pick is pending only within its batch, so forget those of the last one."""
-    ledger.clock[0].pulls = ledger.clock[0].observed
-    for arm in range(len(available)):
-        ledger.arms[arm].pulls = ledger.arms[arm].observed
-        ledger.arms[arm].available = available[arm]
-
-
 @kernel
 def _select(
     state: Any, rng_address: RngAddress, available: Any, new_batch: bool, picks: Integers
 ) -> None:
     if new_batch:
-        _open_batch(state.ledger, available)
+        open_batch(state.ledger, available)
     for position in range(len(picks)):
         picks[position] = pick(state, generator_at(rng_address))
 
 
 @kernel
 def _score_all(state: Any, rng_address: RngAddress, available: Any) -> None:
-    _open_batch(state.ledger, available)
+    open_batch(state.ledger, available)
     score(state, generator_at(rng_address), False)
 
 
 @kernel
-def _observe_all(state: Any, arms: Integers, rewards: Floats) -> None:
-    for row in range(len(arms)):
-        observe(state, arms[row], rewards[row])
+def _observe_all(state: Any, table: Table) -> None:
+    for row in range(len(table)):
+        if table[row].count > 0:
+            observe(state, table[row])

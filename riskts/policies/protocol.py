@@ -1,8 +1,8 @@
 """What a policy is, and what the simulator and the agent ask of any policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard, cast
 
 from numpy.random import Generator
 
@@ -11,6 +11,7 @@ from riskts.arms import Bandit
 from riskts.models.domain import Domain
 from riskts.policies.custom import CustomLearner
 from riskts.policies.learner import EngineLearner
+from riskts.rows import Table
 
 _ANY_REWARD = Domain()
 _BYTES_PER_ARM = 512
@@ -35,6 +36,29 @@ class Policy(Protocol):
 
     def start(self, n_arms: int, horizon: int | None) -> Learner:
         """Return a fresh learner. `horizon` is None where the number of rounds is not known."""
+
+
+class FullLearner(Learner, Protocol):
+    """What the simulator and the agent ask of a learner. `start_learner` makes one of any."""
+
+    @property
+    def domain(self) -> Domain:
+        """The rewards that it can hold."""
+
+    def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
+        """Return `n` positions. They are pending only within this call."""
+
+    def scores(self, rng: Generator) -> Floats:
+        """Return each arm's score."""
+
+    def observe(self, table: Table) -> None:
+        """Take in rows."""
+
+    def prepare_run(self, horizon: int, batch_size: int) -> Table:
+        """Get ready for a simulated run. Return blank rows for a batch, as `run` can read them."""
+
+    def run(self, kernel: Any, rng: Generator, *arguments: Any) -> Any:
+        """Call `kernel(state, rng_address, *arguments)`, compiled if the state allows it."""
 
 
 class EnginePolicy:
@@ -64,7 +88,7 @@ class EnginePolicy:
         raise NotImplementedError
 
 
-def check_policy(policy: Any) -> Any:
+def check_policy(policy: object) -> Policy:
     if isinstance(policy, type):
         raise TypeError(f"a policy must be an instance, got the class {policy.__name__}; call it")
     if not callable(getattr(policy, "start", None)):
@@ -72,12 +96,10 @@ def check_policy(policy: Any) -> Any:
             "a policy must have a method start(n_arms, horizon), as ThompsonSampling(risk, model) "
             f"does, got {policy!r}"
         )
-    return policy
+    return cast(Policy, policy)
 
 
-def start_learner(
-    policy: Policy, n_arms: int, horizon: int | None
-) -> EngineLearner | CustomLearner:
+def start_learner(policy: Policy, n_arms: int, horizon: int | None) -> FullLearner:
     """Start any policy. A user's learner is wrapped, to check it and fill in what it lacks."""
     learner = policy.start(n_arms, horizon)
     if isinstance(learner, EngineLearner) and learner.n_arms == n_arms:
@@ -92,9 +114,7 @@ def check_rewards(policy: Policy, rewards: Floats, place: Callable[[int], str]) 
 
 def check_bandit(policy: Policy, bandit: Bandit) -> None:
     """Refuse a bandit that can pay a reward that the policy cannot hold."""
-    domain = _domain(policy)
-    for label, arm in zip(bandit.labels, bandit.arms, strict=True):
-        domain.check_arm(label, arm)
+    _domain(policy).check_bandit(bandit)
 
 
 def learner_bytes(policy: Policy, n_arms: int, horizon: int) -> int:
@@ -105,9 +125,12 @@ def learner_bytes(policy: Policy, n_arms: int, horizon: int) -> int:
 
 def is_interpreted(policy: Policy) -> bool:
     """Whether the policy holds the GIL as it plays."""
-    if not isinstance(policy, EnginePolicy) or type(policy).start is not EnginePolicy.start:
-        return True
-    return policy._interpreted
+    return not runs_on_engine(policy) or policy._interpreted
+
+
+def runs_on_engine(policy: Policy) -> TypeGuard[EnginePolicy]:
+    """Whether the policy's learner is the engine's own, and not one that a user's `start` made."""
+    return isinstance(policy, EnginePolicy) and type(policy).start is EnginePolicy.start
 
 
 def _domain(policy: Policy) -> Domain:

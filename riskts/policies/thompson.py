@@ -8,13 +8,22 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, flag, set_fields
-from riskts._ledger import Ledger, as_records, current_round, new_ledger, record_reward
-from riskts.models.base import BuiltInModel, Model, absorb, draw_scores, fitted_rho, with_capacity
+from riskts._ledger import Ledger, as_records, current_round, new_ledger, pulls_of, record_reward
+from riskts.models.base import (
+    BuiltInModel,
+    Capacity,
+    Model,
+    absorb,
+    draw_scores,
+    fitted_rho,
+    with_capacity,
+)
 from riskts.models.custom import CustomPosterior
 from riskts.models.domain import Domain
 from riskts.policies.learner import EngineLearner, observe, score
 from riskts.policies.protocol import EnginePolicy
 from riskts.risks import Evaluator, Risk, check_risk
+from riskts.rows import Row
 
 
 @dataclass(frozen=True)
@@ -130,18 +139,18 @@ class ThompsonState(NamedTuple):
     taper: bool
     drawing: Any  # scratch: which arms draw in this round
     fitted: Floats  # ρ(F̂) of each arm,
-    fitted_on: Integers  # as it was after this many rewards
+    fitted_on: Integers  # as it was at this version of the arm
 
 
 @with_capacity.register(ThompsonState)
-def _with_capacity(state: ThompsonState, rewards: int) -> ThompsonState:
-    return state._replace(posterior=with_capacity(state.posterior, rewards))
+def _with_capacity(state: ThompsonState, capacity: Capacity) -> ThompsonState:
+    return state._replace(posterior=with_capacity(state.posterior, capacity))
 
 
 @observe.register(ThompsonState)
-def _observe(state: ThompsonState, arm: int, reward: float) -> None:
-    record_reward(state.ledger, arm, reward)
-    absorb(state.posterior, arm, reward)
+def _observe(state: ThompsonState, row: Row) -> None:
+    record_reward(state.ledger, row.arm, row.reward, row.count)
+    absorb(state.posterior, row)
 
 
 @score.register(ThompsonState)
@@ -152,11 +161,11 @@ def _score(state: ThompsonState, rng: Generator, winner_only: bool) -> None:
         tally = ledger.arms[arm]
         floor, drawing = -np.inf, tally.available
         if state.optimistic and drawing:
-            if state.fitted_on[arm] != tally.observed:
+            if state.fitted_on[arm] != tally.version:
                 state.fitted[arm] = fitted_rho(state.posterior, ledger, arm)
-                state.fitted_on[arm] = tally.observed
+                state.fitted_on[arm] = tally.version
             floor = state.fitted[arm]
-            if tally.pulls == 0:
+            if pulls_of(tally) == 0:
                 floor, drawing = np.inf, False
             elif state.taper and spent <= 1 and tally.observed > 0:
                 drawing = rng.random() >= spent

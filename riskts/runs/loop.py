@@ -10,9 +10,10 @@ from riskts._checks import Floats, Integers
 from riskts._native import kernel
 from riskts._streams import RngAddress, generator_at
 from riskts.arms import Bandit
-from riskts.policies import Policy, check_bandit, start_learner
-from riskts.policies.learner import EngineLearner, observe, pick
+from riskts.policies import Policy, runs_on_engine, start_learner
+from riskts.policies.learner import observe, pick
 from riskts.policies.pace import SECONDS_PER_CALL, Pace
+from riskts.rows import Table
 
 # An arm's rewards are drawn in blocks of these sizes, the last repeating. Some distributions give
 # other draws for other sizes, so the sizes must depend on nothing but the number of the block.
@@ -39,8 +40,7 @@ class Environment(NamedTuple):
     predrawn: Floats  # arms × rewards drawn ahead, the next one last
     remaining: Integers
     pulls: Integers
-    batch_arms: Integers  # picks whose rewards the policy has yet to see
-    batch_rewards: Floats
+    batch: Table  # rows that the policy has yet to see
     checkpoints: Integers
     run: Run
 
@@ -64,10 +64,10 @@ def play_run(
         for stream in range(n_arms + 1)
     )
     learner = start_learner(policy, n_arms, plan.horizon)
-    if isinstance(learner, EngineLearner) and learner._policy is not policy:
-        check_bandit(learner._policy, bandit)  # a user's policy handed over a built-in learner
-    learner._prepare(plan.horizon, plan.batch_size)
-    world, blocks_drawn = _new_environment(n_arms, plan), [0] * n_arms
+    if not runs_on_engine(policy):
+        learner.domain.check_bandit(bandit)  # a user's policy may hand over a built-in learner
+    batch = learner.prepare_run(plan.horizon, min(plan.batch_size, plan.horizon))
+    world, blocks_drawn = _new_environment(n_arms, plan, batch), [0] * n_arms
 
     def draw_ahead(arm: int) -> None:
         size = _BLOCKS[min(blocks_drawn[arm], len(_BLOCKS) - 1)]
@@ -80,7 +80,7 @@ def play_run(
     pace, played, reported, last_report = Pace(), 0, 0, time.perf_counter()
     while played < plan.horizon:
         stop = pace.next_stop(played, plan.horizon)
-        played, last_arm = learner._run(_play, learner._rng_argument(rng), world, played, stop)
+        played, last_arm = learner.run(_play, rng, world, played, stop)
         if world.remaining[last_arm] == 0 and played < plan.horizon:
             draw_ahead(last_arm)
         if time.perf_counter() - last_report > SECONDS_PER_CALL or played == plan.horizon:
@@ -89,14 +89,13 @@ def play_run(
     return world.run
 
 
-def _new_environment(n_arms: int, plan: Plan) -> Environment:
-    traced, batch = plan.horizon * plan.trace, min(plan.batch_size, plan.horizon)
+def _new_environment(n_arms: int, plan: Plan, batch: Table) -> Environment:
+    traced = plan.horizon * plan.trace
     return Environment(
         predrawn=np.empty((n_arms, _BLOCKS[-1])),
         remaining=np.zeros(n_arms, np.int64),
         pulls=np.zeros(n_arms, np.int64),
-        batch_arms=np.empty(batch, np.int64),
-        batch_rewards=np.empty(batch),
+        batch=batch,
         checkpoints=np.array(plan.checkpoints, np.int64),
         run=Run(
             pulls=np.zeros((len(plan.checkpoints), n_arms), np.int64),
@@ -114,7 +113,7 @@ def _play(
 
     Returns the rounds played in all, and the last arm.
     """
-    rng, batch_size, run = generator_at(rng_address), len(world.batch_arms), world.run
+    rng, batch_size, run = generator_at(rng_address), len(world.batch), world.run
     waiting, checkpoint = start % batch_size, np.searchsorted(world.checkpoints, start + 1)
     arm = 0
     for step in range(start, stop):
@@ -123,11 +122,12 @@ def _play(
         world.pulls[arm] += 1
         reward = world.predrawn[arm, world.remaining[arm]]
 
-        world.batch_arms[waiting], world.batch_rewards[waiting] = arm, reward
+        row = world.batch[waiting]
+        row["arm"], row["reward"] = arm, reward
         waiting += 1
         if waiting == batch_size:
-            for row in range(batch_size):
-                observe(state, world.batch_arms[row], world.batch_rewards[row])
+            for each in range(batch_size):
+                observe(state, world.batch[each])
             waiting = 0
 
         if len(run.actions):

@@ -1,0 +1,124 @@
+"""The columns of a row, and a table of rows with the labels that its numbers stand for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from riskts._checks import Floats
+
+MOST_REWARDS = 10**15
+"""The most that the counts of a table may add up to. Floats hold every whole number below it."""
+
+
+class Column(NamedTuple):
+    """An optional column. `Agent.update`, the history and agent files follow `COLUMNS`."""
+
+    dtype: type
+    default: int
+    labelled: bool  # it holds a position in a list of labels, and all rows or none have one
+
+
+COLUMNS = {
+    "count": Column(np.int64, default=1, labelled=False),
+    "block": Column(np.int32, default=0, labelled=True),
+    "unit": Column(np.int32, default=0, labelled=True),
+}
+ROW = np.dtype(
+    [
+        ("reward", np.float64),
+        *((name, column.dtype) for name, column in COLUMNS.items()),
+        ("arm", np.int32),
+    ],
+    align=True,
+)
+Row: TypeAlias = Any
+"""One `ROW` record, whose fields are attributes."""
+Table: TypeAlias = NDArray[Any]
+"""An array of `ROW` records. It is all that a kernel gets."""
+
+_DEFAULTS = tuple(column.default for column in COLUMNS.values())
+
+
+def plain_row(arm: int, reward: float) -> tuple[float, ...]:
+    """A `ROW` that uses no optional column."""
+    return reward, *_DEFAULTS, arm
+
+
+def new_table(arms: Any, rewards: Any, **columns: Any) -> Table:
+    """Rows from columns, each of which but `rewards` may be one value for all."""
+    table = np.empty(len(rewards), ROW)
+    table["arm"], table["reward"] = arms, rewards
+    for name, column in COLUMNS.items():
+        table[name] = columns.get(name, column.default)
+    return table
+
+
+def rewards_of(table: Table) -> Floats:
+    """The rewards as an array of their own, as kernels on plain floats take them."""
+    return np.array(table["reward"])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in order of arrival.
+
+    Attributes:
+        table: The rows. `arm` is a position in `arms`.
+        arms: The labels of the arms.
+        used: The optional columns in use, each with the labels that its positions stand for.
+    """
+
+    table: Table
+    arms: tuple[Any, ...]
+    used: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, which: Any) -> "Rows":
+        return replace(self, table=self.table[which])
+
+    @property
+    def grouped(self) -> bool:
+        """Whether the rows have blocks or units."""
+        return len(self) > 0 and ("block" in self.used or "unit" in self.used)
+
+    def pooled(self) -> "Rows":
+        """The same rows, with their blocks and units ignored."""
+        used = {name: x for name, x in self.used.items() if not COLUMNS[name].labelled}
+        return replace(self, used=used)
+
+    def by_arm(self) -> list[Table]:
+        """Each arm's rows, in order of arrival."""
+        # NumPy sorts 16-bit integers stably in linear time.
+        arms = self.table["arm"].astype(np.uint16 if len(self.arms) < 2**16 else np.int32)
+        ends = np.cumsum(np.bincount(arms, minlength=len(self.arms)))
+        return np.split(self.table.take(np.argsort(arms, kind="stable")), ends[:-1])
+
+    def without_arm(self, arm: int) -> "Rows":
+        table = self.table[self.table["arm"] != arm]
+        table["arm"] -= table["arm"] > arm
+        return Rows(table, self.arms[:arm] + self.arms[arm + 1 :], self.used)
+
+    def trimmed(self) -> "Rows":
+        """A copy that holds no label of a block or unit that has lost its rows."""
+        table, used = self.table.copy(), dict(self.used)
+        for name, labels in self.used.items():
+            if COLUMNS[name].labelled:
+                table[name], present = pd.factorize(table[name])
+                used[name] = [labels[position] for position in present]
+        return Rows(table, self.arms, used)
+
+    def frame(self) -> pd.DataFrame:
+        """The rows as a user sees them."""
+        columns = {"arm": pd.Index(self.arms).take(self.table["arm"])}
+        for name in ("reward", *(name for name in COLUMNS if name in self.used)):
+            columns[name] = self.table[name]
+            if name in COLUMNS and COLUMNS[name].labelled:
+                labels = pd.Index(list(self.used[name]), tupleize_cols=False)
+                columns[name] = labels.take(columns[name])
+        return pd.DataFrame(columns, copy=True)
