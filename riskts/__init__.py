@@ -48,6 +48,7 @@ from riskts.risks import (
     functional,
 )
 from riskts.simulation import simulate
+from riskts.stopping import confidence_sequence
 from riskts.storage import load, save
 from riskts.theory import confidence_interval, gaps, kinf, lower_bound
 
@@ -105,6 +106,7 @@ __all__ = [
     "calibration",
     "compare",
     "confidence_interval",
+    "confidence_sequence",
     "functional",
     "gaps",
     "kinf",

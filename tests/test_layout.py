@@ -24,6 +24,7 @@ LAYERS = [
     "models",
     "policies",
     "theory",
+    "stopping",
     "runs",
     "fingerprints",
     "scheduling",

@@ -23,7 +23,7 @@ def confidence_interval(
     Args:
         risk: A monotone functional.
         rewards: Independent rewards of one arm. Their number must not depend on their values; for
-            an arm that a policy pulled up to T times, pass δ/T.
+            an arm that a policy pulled, use `confidence_sequence`.
         bounds: The lowest and the highest reward that is possible.
         delta: The chance that the interval may miss.
 
@@ -36,12 +36,7 @@ def confidence_interval(
         >>> round(low, 3), round(high, 3)
         (0.457, 0.543)
     """
-    if not check_risk(risk).monotone:
-        raise ValueError(
-            f"risk must be monotone, got {risk!r}; take an interval for each monotone part, or "
-            "declare your own with @riskts.functional(monotone=True)"
-        )
-    low, high = _checked_bounds(bounds)
+    risk, (low, high) = check_monotone(risk), check_bounds(bounds)
     rewards = check_values("rewards", rewards) if np.size(rewards) else np.empty(0)
     optimistic = optimistic_distribution(rewards, high, delta)
     domain = Domain(f"no reward may be below low={low:.15g}", low=low)
@@ -50,7 +45,16 @@ def confidence_interval(
     return risk(-mirrored_values, mirrored_weights), risk(*optimistic)
 
 
-def _checked_bounds(bounds: Any) -> tuple[float, float]:
+def check_monotone(risk: Risk, fix: str = "take an interval for each monotone part") -> Risk:
+    if not check_risk(risk).monotone:
+        raise ValueError(
+            f"risk must be monotone, got {risk!r}; {fix}, or declare your own with "
+            "@riskts.functional(monotone=True)"
+        )
+    return risk
+
+
+def check_bounds(bounds: Any) -> tuple[float, float]:
     ends = floats("bounds", bounds)
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise ValueError(f"bounds must be (low, high) with low < high, got {bounds!r}")
