@@ -1,247 +1,260 @@
-"""Reward logs: tables with a row for each result, as spreadsheets save them."""
+"""Reward logs: tables of results, as spreadsheets and other programs save them."""
 
-import csv
-import io
-import re
-import reprlib
-import unicodedata
-from dataclasses import dataclass
+import os
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Floats, Integers, flag
-from riskts.logs.header import Header, find_header
-from riskts.logs.misreads import refuse_misreads, too_many_cells
-from riskts.storage.files import PathLike, check_path
-
-MAX_BYTES = 10**9
-_LISTED_LINES = 5
-_GROUPED = re.compile(r"0|[-−]?[1-9]\d{0,2}(\.\d{3})?")
-_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+from riskts._checks import listed, quoted
+from riskts.logs import parquet, workbook
+from riskts.logs.cells import Cells, Labels, parse_numbers, plain  # noqa: F401
+from riskts.logs.header import Header
+from riskts.logs.request import Condition, Request, check_request
+from riskts.logs.results import Filter, Results, TableReader
+from riskts.logs.table import Table
+from riskts.logs.text import open_text
+from riskts.logs.unused import MOST_COLUMNS, UnusedColumn
+from riskts.storage.files import PathLike
 
 
 def read_log(
-    path: PathLike,
+    path: PathLike | Iterable[PathLike],
     arm: str = "arm",
     reward: str = "reward",
     *,
+    sheet: str | None = None,
+    wide: bool = False,
+    arms: Sequence[str] | None = None,
+    where: str | Sequence[str] | Mapping[str, Any] | None = None,
+    count: str | None = None,
+    trials: str | None = None,
+    block: str | Sequence[str] | None = None,
+    unit: str | None = None,
     drop_missing: bool = False,
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> pd.DataFrame:
-    """Read the arms and rewards of a text table, such as a spreadsheet saved as CSV.
+    """Read a table of results from CSV or other text, an `.xlsx` workbook, or Parquet.
 
-    The header is the first row that holds both column names, in any letter case. Commas,
-    semicolons, tabs or `|` separate the columns. Titles above the header, empty rows and other
-    columns are passed over.
+    The header is the first row that holds the named columns, in any letter case. Commas,
+    semicolons, tabs or `|` separate the columns of text. Titles above the header, empty rows and
+    other columns are passed over.
 
     Args:
-        path: The file, of up to 1 GB.
+        path: The file, or a list of files that make one log. If none of them has a column
+            `arm`, each file's name is its arm.
         arm: The column that says which arm was played. Its cells stay text: `001` is not `1`.
         reward: The column of rewards: numbers, or TRUE and FALSE.
-        drop_missing: Drop the rows whose reward is empty, which otherwise are an error.
-        encoding: The file's text encoding, such as `"cp1252"` or `"utf-16"`.
+        sheet: A workbook's sheet; by default the only one that has the columns.
+        wide: Each arm has a column of its own: every column that no other argument names.
+        arms: With `wide`, the columns to read.
+        where: The rows to keep: `"success=true"`, `"arm!=undefined"`, a list of such conditions,
+            or a mapping from a column to its value or values. Letter case does not matter.
+        count: The column that says how many equal rows a row stands for.
+        trials: The column of trials, of which `reward` counts the successes. Each row becomes two,
+            with the rewards 1 and 0 and their counts.
+        block: The column of blocks, or a list of columns, which gives tuples.
+        unit: The column that says whose row it is.
+        drop_missing: Drop the rows whose reward is empty, `NA`, `N/A`, `NaN`, `null` or `#N/A`,
+            which otherwise are an error.
+        encoding: The encoding of a text file, such as `"cp1252"` or `"utf-16"`.
         decimal: The decimal mark, `"."` or `","`. By default a point, but refused where every
             point might separate thousands.
 
     Returns:
-        A DataFrame with the columns `arm` and `reward`, in the file's order. Its
-            `attrs["dropped"]` counts the rows that `drop_missing` dropped.
+        A DataFrame in the files' order, with the columns `arm` and `reward`, and `count`, `block`
+            and `unit` where they were asked for, so that `agent.update(**log)` takes it. Its
+            `attrs["dropped"]` counts the rows that `drop_missing` dropped. With `where`,
+            `attrs["left_out"]` counts the rows left out of each arm.
 
     Raises:
         ValueError: If a column is missing or a row cannot be read. The message has the lines.
     """
-    return parse_log(
-        path, arm, reward, drop_missing=drop_missing, encoding=encoding, decimal=decimal
-    ).table
+    request = check_request(
+        path,
+        arm,
+        reward,
+        sheet=sheet,
+        wide=wide,
+        arms=arms,
+        where=where,
+        count=count,
+        trials=trials,
+        block=block,
+        unit=unit,
+        drop_missing=drop_missing,
+        encoding=encoding,
+        decimal=decimal,
+    )
+    return Log(request, keep_unused=False).table
 
 
-@dataclass(frozen=True)
-class Body:
-    """The text below a log's header."""
+class Source(NamedTuple):
+    """One file of a log, and where its results start in the log's table."""
 
-    text: str
-    header: Header
-
-    def cells(self) -> pd.DataFrame:
-        """Each row's `arm`, `reward` and `spill` (the cell past the header's last), as text."""
-        header = self.header
-        names = {header.arm: "arm", header.reward: "reward", header.width: "spill"}
-        # pandas takes the table's width from its first row.
-        ruler = header.separator * header.width
-        try:
-            cells = pd.read_csv(
-                io.BytesIO(f"{ruler}\n{self.text}".encode()),
-                sep=header.separator,
-                header=None,
-                usecols=list(names),
-                dtype=object,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-        except pd.errors.ParserError as error:
-            raise ValueError(
-                f'a quote (") opens on line {self.first_lines()[-1]} and is never closed'
-            ) from error
-        return cells.iloc[1:].reset_index(drop=True).rename(columns=names).map(str.strip)
-
-    def lines(self) -> list[str]:
-        return self.text.removesuffix("\n").split("\n")
-
-    def first_lines(self) -> Integers:
-        """The line of the file on which each row starts. A quoted cell may span several."""
-        lines = self.lines()
-        if '"' not in self.text:
-            return self.header.last_line + 1 + np.arange(len(lines))
-        reader = csv.reader(lines, delimiter=self.header.separator, skipinitialspace=True)
-        ends = [0]
-        try:
-            ends.extend(reader.line_num for _ in reader)
-        except csv.Error:  # a cell too long for the csv module: the rest counts as one row
-            ends.append(len(lines))
-        return self.header.last_line + 1 + np.array(ends[:-1])
-
-    def refuse(self, cells: pd.Series, problem: str, fix: str) -> NoReturn:
-        """Raise an error that lists the lines of `cells`, which are indexed by row."""
-        listed = cells.iloc[:_LISTED_LINES]
-        lines = self.first_lines().take(listed.index, mode="clip")
-        places = ", ".join(
-            f"{line} ({reprlib.repr(cell)})" if cell else str(line)
-            for line, cell in zip(lines, listed, strict=True)
-        )
-        more = f" and {len(cells) - len(listed):,} more" if len(cells) > len(listed) else ""
-        raise ValueError(f"{problem} on line{'s' * (len(cells) > 1)} {places}{more}; {fix}")
+    path: Path
+    sheet: str | None
+    word: str
+    has_arm_column: bool
+    first_row: int
 
 
-@dataclass(frozen=True)
 class Log:
-    """What `read_log` returns, with the way back from its rows to the lines of the file."""
+    """What `read_log` returns, as `table`, with all else that the reading found.
 
-    table: pd.DataFrame
-    body: Body
-    body_rows: Integers
-    dropped_arms: list[str]
+    Attributes:
+        arms: The arms that have a result, a column or a file, in order of appearance.
+        dropped, left_out: For each arm, the rows with a number missing, and those that a
+            condition left out.
+        unmatched: The conditions whose value no row has, with some values that rows do have.
+        unused: The other columns by name, with a value for each row of `table`.
+    """
+
+    def __init__(self, request: Request, keep_unused: bool = True) -> None:
+        self.request = request
+        self.sources: list[Source] = []
+        self.dropped: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
+        self._arms, self._blocks, self._units = Labels(), Labels(), Labels()
+        # These grow in place, where a list of batches would need twice the room to be joined.
+        self._rewards, self._counts, self._lines = array("d"), array("q"), array("I")
+        self._keep_unused = keep_unused
+        self._unused: dict[str, UnusedColumn] = {}
+
+        if request.sheet is not None and not any(map(_is_workbook, request.paths)):
+            raise ValueError("--sheet (sheet= in Python) names a sheet of an .xlsx workbook")
+        where = Filter(request.where)
+        for path, own_arm in zip(request.paths, _file_arms(request.paths), strict=True):
+            try:
+                self._read(path, where, own_arm)
+            except ValueError as error:
+                raise ValueError(f"{path}: {error}") from None
+        self.unmatched = {condition: sorted(seen) for condition, seen in where.unmatched.items()}
+        if self.left_out and not self._rewards:
+            _refuse_unmatched(self.unmatched)
+        self.arms: list[str] = self._arms.distinct
+        self.table = self._table()
+        self.unused = {c.name: c.values() for c in self._unused.values() if c.is_kept}
+
+    @property
+    def files_are_arms(self) -> bool:
+        return not (self.request.wide or self.sources[0].has_arm_column)
+
+    def place(self, row: int) -> str:
+        """Where a row of `table` came from, such as "line 7 of trial.csv"."""
+        source = self.sources[bisect_right(self.sources, row, key=lambda s: s.first_row) - 1]
+        return f"{source.word} {self._lines[row]} of {source.path}"
 
     def line(self, row: int) -> int:
-        return int(self.body.first_lines().take(self.body_rows[row], mode="clip"))
+        return self._lines[row]
 
+    @property
+    def dropped_arms(self) -> list[str]:
+        return list(self.dropped)
 
-def parse_log(
-    path: PathLike, arm: str, reward: str, *, drop_missing: bool, encoding: str, decimal: str | None
-) -> Log:
-    path = check_path(path)
-    for name, value in {"arm": arm, "reward": reward, "encoding": encoding}.items():
-        if not isinstance(value, str):
-            raise TypeError(f"{name} must be a name, given as a string, got {reprlib.repr(value)}")
-    drop_missing = flag("drop_missing", drop_missing)
-    if decimal not in (".", ",", None):
-        raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
-    try:
-        text = _read_text(path, encoding)
-        header = find_header(text, arm, reward)
-        below = text.split("\n", header.last_line)[header.last_line :]
-        return _parse_body(Body("".join(below), header), drop_missing, decimal)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def _read_text(path: Path, encoding: str) -> str:
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise ValueError(
-            f"a log can be up to 1 GB, got {size / 1e9:.2f} GB; keep only its two columns"
-        )
-    not_text = ValueError(
-        f"this is not {encoding} text; name its encoding with --encoding (encoding= in Python), "
-        "such as cp1252 or utf-16, or save it from the spreadsheet as CSV UTF-8"
-    )
-    try:
-        text = path.read_text(encoding=encoding)
-    except UnicodeError:
-        raise not_text from None
-    except LookupError:
-        raise ValueError(
-            f"the encoding must be one such as utf-8, cp1252 or utf-16, got {encoding!r}"
-        ) from None
-    if "\0" in text:  # pandas would silently end the cell there
-        raise not_text
-    return text.removeprefix("\N{BYTE ORDER MARK}")
-
-
-def _parse_body(body: Body, drop_missing: bool, decimal: str | None) -> Log:
-    cells = body.cells()
-    if len(spilt := cells.spill[cells.spill != ""]):
-        body.refuse(spilt, *too_many_cells(body.header))
-    refuse_misreads(body.lines(), body.header)
-
-    cells = cells[(cells.arm != "") | (cells.reward != "")]
-    if len(unnamed := cells.arm[cells.arm == ""]):
-        body.refuse(unnamed, "the arm is empty", "name the arm on every row that has a reward")
-
-    missing = cells.reward[cells.reward == ""]
-    dropped_arms, cells = cells.arm[missing.index].unique().tolist(), cells.drop(missing.index)
-    if decimal is None:
-        _refuse_thousands_points(body, cells.reward)
-    rewards = _rewards(body, cells.reward, decimal or ".")
-    if len(missing) and not drop_missing:
-        fix = "fill it in, or drop such rows with --drop-missing (drop_missing=True in Python)"
-        body.refuse(missing, "the reward is empty", fix)
-
-    table = pd.DataFrame({"arm": _labels(cells.arm), "reward": rewards})
-    table.attrs["dropped"] = len(missing)
-    return Log(table, body, cells.index.to_numpy(), dropped_arms)
-
-
-def _labels(cells: pd.Series) -> pd.Series:
-    """The arms. Spellings that look the same on screen all become the first of them."""
-    codes, spellings = pd.factorize(cells)
-    first: dict[str, str] = {}
-    labels = [
-        first.setdefault(unicodedata.normalize("NFC", label).replace("\xa0", " "), label)
-        for label in spellings
-    ]
-    return pd.Series(np.array(labels, object)[codes], dtype=str)
-
-
-def _refuse_thousands_points(body: Body, cells: pd.Series) -> None:
-    """Where lists take semicolons, 1.234 is how a spreadsheet shows 1234."""
-    if body.header.separator == "," or not all(map(_GROUPED.fullmatch, cells)):
-        return
-    pointed = cells[cells.str.contains(".", regex=False)]
-    if len(pointed) and (body.header.separator == ";" or len(pointed) < len(cells)):
-        fix = "if so remove them, and if they are decimal points pass --decimal . (decimal='.')"
-        body.refuse(pointed, "the points may separate thousands", fix)
-
-
-def _rewards(body: Body, cells: pd.Series, decimal: str) -> Floats:
-    rewards = parse_numbers(cells, decimal)
-    unread = np.isnan(rewards)
-    if np.isin(rewards[~unread], (0, 1)).all():  # among measurements, a TRUE is a slip
-        rewards[unread] = cells[unread].str.lower().map(_TRUTH_VALUES)
-    if len(stray := cells[np.isnan(rewards)]):
-        other, marks = (",", "commas") if decimal == "." else (".", "points")
-        if np.isnan(parse_numbers(stray.iloc[:_LISTED_LINES], other)).all():
-            fix = (
-                "write plain numbers (1 and 0 for yes and no), with no units or thousands "
-                "separators, and leave a missing reward empty"
+    def _read(self, path: Path, where: Filter, own_arm: str) -> None:
+        with _open(path, self.request) as table:
+            header = table.header
+            source = Source(
+                path, table.sheet, table.faults.word, header.arm is not None, len(self._rewards)
             )
-        else:
-            fix = (
-                f"if these are decimal {marks} pass --decimal {other} (decimal={other!r} in "
-                "Python), and if they separate thousands remove them"
+            self.sources.append(source)
+            if source.has_arm_column != (first := self.sources[0]).has_arm_column:
+                raise ValueError(
+                    f"of this file and {first.path}, only one has the column 'arm'; give it to "
+                    "every file, or to none if each file is an arm"
+                )
+            reader = TableReader(table, self.request, where, own_arm)
+            self._arms.add(Cells(np.array(reader.column_arms, object), np.empty(0, np.int64)))
+            unused = self._track_unused(header)
+            for results in reader:
+                self._add(results, header)
+                for position, column in unused.items():
+                    if column.is_kept:
+                        column.add(results.column(position))
+
+    def _track_unused(self, header: Header) -> dict[int, UnusedColumn]:
+        """The unused columns of this file, by position, that every file before it had too."""
+        used = set(header.used)
+        positions = {
+            plain(name): position
+            for position, name in enumerate(header.names)
+            if name and position not in used
+        }
+        # With arms picked from a wide table, its other columns may well be other arms.
+        if len(self.sources) == 1 and self._keep_unused and not self.request.wide:
+            self._unused = {
+                key: UnusedColumn(header.names[position], self.request.decimal or ".")
+                for key, position in list(positions.items())[:MOST_COLUMNS]
+            }
+        self._unused = {key: column for key, column in self._unused.items() if key in positions}
+        return {positions[key]: column for key, column in self._unused.items()}
+
+    def _add(self, results: Results, header: Header) -> None:
+        self._arms.add(results.arms)
+        self._rewards.frombytes(results.rewards.tobytes())
+        if self._keep_unused:
+            self._lines.frombytes(results.lines.astype(np.uintc).tobytes())
+        if results.counts is not None:
+            self._counts.frombytes(results.counts.tobytes())
+        if blocks := [results.column(position) for position in header.block]:
+            self._blocks.add(blocks[0] if len(blocks) == 1 else Cells.zipped(blocks))
+        if header.unit is not None:
+            self._units.add(results.column(header.unit))
+        self.dropped.update(results.dropped.texts())
+        self.left_out.update(results.left_out.texts())
+
+    def _table(self) -> pd.DataFrame:
+        request = self.request
+        columns = {"arm": self._arms.column(), "reward": np.asarray(self._rewards)}
+        if request.size is not None:
+            columns["count"] = np.asarray(self._counts, np.int64)
+        if request.block:
+            columns["block"] = self._blocks.column(str if len(request.block) == 1 else object)
+        if request.unit is not None:
+            columns["unit"] = self._units.column()
+        table = pd.DataFrame(columns, copy=False)
+        table.attrs["dropped"] = self.dropped.total()
+        if request.where:
+            table.attrs["left_out"] = dict(self.left_out)
+        return table
+
+
+def parse_log(path: PathLike, arm: str, reward: str, **options: Any) -> Log:
+    return Log(check_request(path, arm, reward, **options))
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in workbook.SUFFIXES
+
+
+def _open(path: Path, request: Request) -> AbstractContextManager[Table]:
+    if _is_workbook(path):
+        return workbook.open_workbook(path, request)
+    if path.suffix.lower() in parquet.SUFFIXES:
+        return parquet.open_parquet(path, request)
+    return open_text(path, request)
+
+
+def _file_arms(paths: list[Path]) -> list[str]:
+    """The shortest names that tell the files apart."""
+    for name in (lambda p: p.stem, lambda p: p.parent.name, lambda p: p.name):
+        names = [name(path) for path in paths]
+        if all(names) and len(set(map(plain, names))) == len(names):
+            return names
+    return [os.fspath(path) for path in paths]
+
+
+def _refuse_unmatched(unmatched: dict[Condition, list[str]]) -> None:
+    for condition, seen in unmatched.items():
+        if condition.equal:
+            raise ValueError(
+                f"no row has {quoted(str(condition))}; its values include {listed(seen)}"
             )
-        body.refuse(stray, "the reward is not a number", fix)
-    return rewards
-
-
-def parse_numbers(texts: Any, decimal: str) -> Floats:
-    """Each text as a float, or NaN where it is not a finite number with that decimal mark."""
-    spelt = pd.Series(texts, dtype=object).str.replace("\N{MINUS SIGN}", "-")
-    if decimal == ",":  # swapped, so that the point in 1.234 is refused and not guessed at
-        spelt = spelt.str.translate(str.maketrans(",.", ".,"))
-    readable = np.isfinite(pd.to_numeric(spelt, errors="coerce").astype(np.float64))
-    # to_numeric may be off in the last digit; astype is exact.
-    return spelt.where(readable).to_numpy(dtype=np.float64, copy=True)

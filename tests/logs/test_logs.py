@@ -1,4 +1,5 @@
 import csv
+import tracemalloc
 
 import pandas as pd
 import pytest
@@ -6,20 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskts as rt
-from riskts.logs import reader as logs
+from riskts.logs import text as logs
 
 CLEAN = "arm,reward\nA,1.5\nété,-2\nA,1200\n"
 ROWS = [["A", 1.5], ["été", -2.0], ["A", 1200.0]]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, *columns, **options):
-        path = tmp_path / "log.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return rt.read_log(path, *columns, **options)
-
-    return write_and_read
 
 
 def test_a_clean_log(read):
@@ -146,7 +137,7 @@ def test_empty_rewards_are_listed_or_dropped_and_counted(read):
 
 
 @pytest.mark.parametrize(
-    "cell", ["lost", "NA", "NaN", "inf", "1e999", "#DIV/0!", "12%", "$5", "1 200", "1_0", "(3)"]
+    "cell", ["lost", "None", "inf", "1e999", "#DIV/0!", "12%", "$5", "1 200", "1_0", "(3)"]
 )
 def test_other_text_is_listed_and_never_dropped(read, cell):
     with pytest.raises(ValueError, match="not a number on line 3") as error:
@@ -229,3 +220,51 @@ def test_wrong_arguments(read, options, error, message):
 def test_points_that_cannot_separate_thousands_or_are_vouched_for_are_decimal(read):
     assert read("arm;reward\nA;1.234\nB;0.567\n").reward.tolist() == [1.234, 0.567]
     assert read("arm;reward\nA;1.234\nB;987\n", decimal=".").reward.tolist() == [1.234, 987]
+
+
+@pytest.mark.parametrize("word", ["NA", "N/A", "NaN", "null", "#N/A", "NULL", "nan"])
+def test_a_word_for_missing_is_a_missing_reward_but_a_good_name(read, word):
+    content = f"arm,reward\n{word},1\nB,{word}\nB,2\n"
+    with pytest.raises(ValueError, match=r"missing on line 3 .*--drop-missing"):
+        read(content)
+    log = read(content, drop_missing=True)
+    assert log.values.tolist() == [[word, 1], ["B", 2]]
+    assert log.attrs["dropped"] == 1
+
+
+def test_short_rows_before_a_full_one(read):
+    columns = ",".join(f"c{i}" for i in range(10))
+    log = read(f"arm,reward,{columns}\nA,0\nB,1\nB,0,,,,,,,,,,\n")
+    assert log.values.tolist() == [["A", 0], ["B", 1], ["B", 0]]
+
+
+def test_a_long_cell_is_read_and_the_csv_modules_limit_is_put_back(read, monkeypatch):
+    limit, content = csv.field_size_limit(), f'arm,reward,note\nA,1,\nB,2,"{"x" * 200_000}"\n'
+    assert read(content).reward.tolist() == [1, 2]
+    monkeypatch.setattr(logs, "LONGEST_CELL", 1000)
+    with pytest.raises(ValueError, match="line 3 has over 1,000 characters"):
+        read(content)
+    assert csv.field_size_limit() == limit
+
+
+def test_what_only_the_whole_file_shows_is_found_across_batches(read):
+    many = 40_000
+    with pytest.raises(ValueError, match=r"line 2 \('TRUE'\)"):
+        read("arm,reward\nA,TRUE\n" + "A,1\n" * many + "A,3\n")
+    assert read("arm;reward\n" + "A;1.234\n" * many + "A;0.5\n").reward.iloc[0] == 1.234
+    with pytest.raises(ValueError, match=f"line {2 * many + 2} "):
+        read("arm,reward,note\n" + 'A,1,"a\nb"\n' * many + "A,x,\n")
+    with pytest.raises(ValueError, match="--encoding"):
+        read(b"arm,reward\n" + b"A,1\n" * many + b"\xe9,1\n")
+
+
+def test_memory_is_a_small_multiple_of_the_file(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("arm,reward\n" + "control group,1234.25\ntest group,1212.5\n" * 30_000)
+    tracemalloc.start()
+    try:
+        rt.read_log(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 6 * path.stat().st_size
