@@ -1,13 +1,27 @@
 """What riskts asks of numba: cached kernels, dispatch on state, and calls by address."""
 
-from riskts._native.hooks import BOUND, READ_ONLY_FLOATS, Hook, cause_of, numbers_read
+from riskts._native.compiling import COMPILING
+from riskts._native.hooks import (
+    AFTER_USERS_COMPILE,
+    BOUND,
+    READ_ONLY_FLOATS,
+    Hook,
+    cause_of,
+    checked,
+    numbers_read,
+)
+from riskts._native.inspection import content_of
 from riskts._native.kernels import generic, helper, inline, kernel
 
 __all__ = [
+    "AFTER_USERS_COMPILE",
     "BOUND",
+    "COMPILING",
     "READ_ONLY_FLOATS",
     "Hook",
     "cause_of",
+    "checked",
+    "content_of",
     "generic",
     "helper",
     "inline",

@@ -7,9 +7,7 @@ file is named by all that its code depends on, and starts with a checksum of tha
 
 import functools
 import hashlib
-import itertools
 import pickle
-import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import bytecode, caching, compiler_lock, serialize
+from numba.core import caching, serialize
 
 _SUFFIX = f".{sys.implementation.cache_tag}.kernel"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -39,22 +37,6 @@ def keep_on_disk(dispatcher: Any) -> None:
     """Cache what `dispatcher` compiles, unless it is a closure, which no name would describe."""
     if _STAMP and not dispatcher.py_func.__closure__:
         dispatcher._cache = _KernelCache(dispatcher.py_func)
-        dispatcher.compile = functools.partial(_with_unique_symbols, dispatcher.compile)
-
-
-def _with_unique_symbols(compile_for: Callable[[Any], Any], signature: Any) -> Any:
-    """numba names symbols by counters that start afresh in each process.
-
-    Code that two processes compiled for different records could then share a name, and a third
-    that loads both would run one in place of the other.
-    """
-    identity = bytecode.FunctionIdentity
-    with compiler_lock.global_compiler_lock:
-        counter, identity._unique_ids = identity._unique_ids, itertools.count(secrets.randbits(48))
-        try:
-            return compile_for(signature)
-        finally:
-            identity._unique_ids = counter
 
 
 class _KernelCache(caching.NullCache):

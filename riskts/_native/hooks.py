@@ -1,7 +1,6 @@
 """Calls by address, from a kernel to a method that is compiled apart from it."""
 
 import functools
-import inspect
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,14 +9,21 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
-from riskts._native.kernels import kernel, require_compiler
+from riskts._native.array_abs import with_array_abs
+from riskts._native.compiling import COMPILING, require_compiler
+from riskts._native.inspection import names_in
+from riskts._native.kernels import kernel
 
 READ_ONLY_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
 SETTINGS_BYTES = 256
 BOUND = np.dtype([("settings", np.uint8, SETTINGS_BYTES), ("address", np.intp)], align=True)
 """A compiled method, and the numbers that it reads from `self`. Call it with `Hook.call`."""
+
+AFTER_USERS_COMPILE: list[Callable[[Any], None]] = []
+"""Each is given a user's method when numba has just fixed the values that it reads."""
 
 
 class Hook:
@@ -105,21 +111,41 @@ class _Code(NamedTuple):
 @functools.cache
 def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in: bool) -> _Code:
     require_compiler()
-    if built_in:
-        dispatcher: Any = kernel(method)
-    else:
-        dispatcher = numba.njit(boundscheck=True, _nrt=True, no_cfunc_wrapper=True)(method)
     signature = hook.result(numba.from_dtype(layout), *hook.arguments)
-    dispatcher.compile(signature)
-    code = dispatcher.overloads[signature.args]
-    return _Code(int(code.library.get_pointer_to_function(code.fndesc.llvm_func_name)), dispatcher)
+    with COMPILING:
+        if built_in:
+            dispatcher: Any = kernel(method)
+            dispatcher.compile(signature)
+        else:
+            dispatcher = _compile_users(method, signature)
+        code = dispatcher.overloads[signature.args]
+        address = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+    return _Code(int(address), dispatcher)
+
+
+def checked(function: Callable[..., Any]) -> Any:
+    """A user's function, for other compiled code to call. It may allocate, and checks bounds."""
+    # The wrappers for calls from Python and C would take half of the time and memory.
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(boundscheck=True, _nrt=True, **unwrapped)(function)
+
+
+def _compile_users(method: Callable[..., Any], signature: Any) -> Any:
+    dispatcher = checked(method)
+    try:
+        dispatcher.compile(signature)
+    except TypingError as error:
+        if repr(abs) not in str(error):
+            raise
+        dispatcher = with_array_abs(dispatcher)
+        dispatcher.compile(signature)
+    for note in AFTER_USERS_COMPILE:
+        note(method)
+    return dispatcher
 
 
 def numbers_read(method: Callable[..., Any], owner: object) -> dict[str, Any]:
     """The numeric attributes of `owner` that `method` names."""
-    codes, names = [method.__code__], set[str]()
-    for code in codes:
-        names.update(code.co_names)
-        codes.extend(filter(inspect.iscode, code.co_consts))
-    found = {name: getattr(owner, name) for name in sorted(names) if hasattr(owner, name)}
+    names = sorted(names_in(method))
+    found = {name: getattr(owner, name) for name in names if hasattr(owner, name)}
     return {name: x for name, x in found.items() if np.asarray(x).dtype.kind in "biuf"}

@@ -12,6 +12,7 @@ import numba
 from numba.extending import overload, register_jitable
 
 from riskts._native.cache import keep_on_disk
+from riskts._native.compiling import require_compiler, with_unique_symbols
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -24,6 +25,7 @@ def kernel(function: Function) -> Function:
     if numba.config.DISABLE_JIT:
         return cast(Function, functools.wraps(function)(lambda *_, **__: require_compiler()))
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher.compile = functools.partial(with_unique_symbols, dispatcher.compile)
     keep_on_disk(dispatcher)
     return cast(Function, dispatcher)
 
@@ -45,11 +47,3 @@ def generic(stub: Callable[..., Result]) -> "functools._SingleDispatchCallable[R
         lambda state, *_: function.dispatch(state.instance_class)
     )
     return function
-
-
-def require_compiler() -> None:
-    if numba.config.DISABLE_JIT:
-        raise RuntimeError(
-            "riskts calls compiled code by its address, so it cannot run with NUMBA_DISABLE_JIT "
-            "set; unset that variable"
-        )

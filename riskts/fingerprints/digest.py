@@ -27,12 +27,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
+from riskts._native import AFTER_USERS_COMPILE
 from riskts.arms import Arm, as_arm
 from riskts.arms.scipy_pickling import is_variable, reduce_variable
 from riskts.fingerprints.origins import (
+    fixed_in,
     instructions,
     is_ours,
     is_users_export,
@@ -96,7 +97,7 @@ class _Reader:
             self._depth += 1
             pieces = b"".join(map(self.digest, self._describe(value)))
             self._depth -= 1
-            if self._checks and isinstance(value, FunctionType):
+            if self._checks:
                 _check_as_compiled(value)
             self._seen[id(value)] = value, hashlib.sha256(pieces).digest()
         return self._seen[id(value)][1]
@@ -210,32 +211,43 @@ class _Reader:
         return _as_pickled(value)
 
 
-def _mark(function: FunctionType) -> bytes:
-    """What a function does, with the values that it reads as they are now."""
-    return _Reader(package_of(function.__module__), checks=False).digest(function)
+def _mark(value: Any) -> bytes:
+    """What a value is, or what a function does with the values that it reads as they are now."""
+    return _Reader(package_of(getattr(value, "__module__", None)), checks=False).digest(value)
 
 
-class _CompilerWatch(event.Listener):
-    """Notes what a user's function reads at the moment when numba fixes those values."""
-
-    def on_start(self, _: event.Event) -> None:
-        pass
-
-    def on_end(self, compiled: event.Event) -> None:
-        dispatcher = compiled.data["dispatcher"]
-        with suppress(Exception):  # the function may have nothing to do with riskts
-            function = dispatcher.py_func
-            # No overloads means that it failed. The event's own `is_failed` is the wrong way round.
-            if dispatcher.overloads and release_of(package_of(function.__module__)) != "":
-                _WHEN_COMPILED.setdefault(function, _mark(function))
+def _note_compiled(method: FunctionType) -> None:
+    """Note what a user's method and its helpers read, now that numba has fixed those values."""
+    reader = _Reader(package_of(method.__module__), checks=False)
+    with suppress(Exception):  # what cannot be read is refused if a study needs it
+        reader.digest(method)
+    for function in reader.met():
+        if isinstance(function, FunctionType) and function not in _WHEN_COMPILED:
+            with suppress(Exception):
+                if release_of(package_of(function.__module__)) != "":
+                    _WHEN_COMPILED[function] = _mark(function)
 
 
-event.register("numba:compile", _CompilerWatch())
+AFTER_USERS_COMPILE.append(_note_compiled)
 
 
-def _check_as_compiled(function: FunctionType) -> None:
+def _check_as_compiled(value: Any) -> None:
     """Runs played with a global's old value must not pass for those of its new one."""
-    if function in _WHEN_COMPILED and _WHEN_COMPILED[function] != _mark(function):
+    if isinstance(value, Dispatcher) and value.overloads:
+        # It may have been compiled unseen, so this first sight stands for that moment.
+        function = value.py_func
+        if function not in _WHEN_COMPILED:
+            _WHEN_COMPILED[function] = _mark(function)
+        now = dict(named_by(function))
+        changed = any(
+            now.get(name, old) is not old and _mark(now[name]) != _mark(old)
+            for name, old in fixed_in(value)
+        )
+    elif isinstance(value, FunctionType) and value in _WHEN_COMPILED:
+        function, changed = value, _WHEN_COMPILED[value] != _mark(value)
+    else:
+        return
+    if changed:
         raise ValueError(
             f"a value that {function.__qualname__} reads has changed since it was compiled, and "
             "numba keeps the old one; run its definition again, and those that use it"

@@ -1,6 +1,7 @@
 """What every risk functional can do, and the algebra that combines them."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -71,6 +72,12 @@ class Risk:
             return float(self._of_arm(as_arm(values)).value)
         values = check_values("values", values)
         size = values.shape[-1]
+        if weights is None and size == 1 < values.size:
+            warnings.warn(
+                f"values has the shape {values.shape}, so its column was read as {values.size} "
+                "samples of one reward each; for one sample, pass values.ravel()",
+                stacklevel=2,
+            )
         weights = np.full(size, 1 / size) if weights is None else check_weights(weights, size)
         try:
             shape = np.broadcast_shapes(values.shape, weights.shape)

@@ -4,9 +4,9 @@ import dataclasses
 import functools
 import inspect
 import math
-import threading
 import warnings
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -14,10 +14,17 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.errors import NumbaWarning
-from numba.extending import overload
 
 from riskts._checks import Floats
-from riskts._native import Hook, cause_of, inline
+from riskts._native import (
+    AFTER_USERS_COMPILE,
+    COMPILING,
+    Hook,
+    cause_of,
+    checked,
+    content_of,
+    inline,
+)
 from riskts.arms import scipy_pickling
 from riskts.risks.base import Risk
 from riskts.risks.compiled import ON_ATOMS, NotANumberError
@@ -36,8 +43,8 @@ class Callback(NamedTuple):
 
 
 _FUNCTIONS: list[tuple[Callable[..., Any], str]] = []
-_CALLBACKS: dict[tuple[int, Hook], Callback] = {}  # by id: _FUNCTIONS keeps each one alive
-_COMPILING = threading.RLock()
+_CALLBACKS: dict[tuple[int, Hook], Callback] = {}  # by the id of a function that is alive
+_BY_CONTENT: dict[tuple[Hashable, Hook], Callback] = {}
 
 
 class OfUserFunction(Risk):
@@ -54,18 +61,10 @@ class OfUserFunction(Risk):
     @property
     def _callback(self) -> Callback:
         function = getattr(self, self._field)
-        with _COMPILING:
-            if (id(function), self._hook) not in _CALLBACKS:
-                _FUNCTIONS.append((function, repr(self)))
-                callback, reason = _compile(function, self._hook, len(_FUNCTIONS) - 1)
-                _CALLBACKS[id(function), self._hook] = callback
-                if callback.interpreted:
-                    warnings.warn(
-                        f"{self!r} runs interpreted, which is slower and uses one core, because "
-                        f"numba cannot compile it: {reason}",
-                        stacklevel=2,
-                    )
-            return _CALLBACKS[id(function), self._hook]
+        if known := _CALLBACKS.get((id(function), self._hook)):  # without waiting for a compiler
+            return known
+        with COMPILING:
+            return _callback_of(function, self._hook, repr(self))
 
     @property
     def _interpreted(self) -> bool:
@@ -74,6 +73,9 @@ class OfUserFunction(Risk):
     @property
     def _runs_user_code(self) -> bool:
         return True
+
+    def __copy__(self) -> "OfUserFunction":
+        return self  # it is frozen, and the state below is only for pickling
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), self._field: _Pickled(getattr(self, self._field))}
@@ -135,10 +137,29 @@ def name_of(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-@overload(abs, strict=False)
-def _abs_of_array(x: Any) -> Any:
-    """numba knows `np.abs` of an array, but not the plain `abs` that people write."""
-    return (lambda x: np.abs(x)) if isinstance(x, types.Array) else None
+def _callback_of(function: Callable[..., Any], hook: Hook, name: str) -> Callback:
+    """numba never frees code, so a function that is made again and again is compiled once."""
+    place = id(function), hook
+    if place in _CALLBACKS:
+        return _CALLBACKS[place]
+    content = content_of(function)
+    if callback := _BY_CONTENT.get((content, hook)):
+        weakref.finalize(function, _CALLBACKS.pop, place)
+        for note in AFTER_USERS_COMPILE:
+            note(function)
+        return _CALLBACKS.setdefault(place, callback)
+    _FUNCTIONS.append((function, name))
+    callback, reason = _compile(function, hook, len(_FUNCTIONS) - 1)
+    _CALLBACKS[place] = callback
+    if callback.interpreted:
+        warnings.warn(
+            f"{name} runs interpreted, which is slower and uses one core, because numba cannot "
+            f"compile it: {reason}",
+            stacklevel=3,
+        )
+    elif content is not None:
+        _BY_CONTENT[content, hook] = callback
+    return callback
 
 
 def _compile(function: Callable[..., Any], hook: Hook, key: int) -> tuple[Callback, str]:
@@ -158,7 +179,7 @@ def _compile(function: Callable[..., Any], hook: Hook, key: int) -> tuple[Callba
         else (on_scalar, _interpret_on_scalar, np.dtype(np.intp))
     )
     try:
-        compiled = numba.njit(boundscheck=True)(plain) if inspect.isfunction(plain) else plain
+        compiled = checked(plain) if inspect.isfunction(plain) else plain
         with warnings.catch_warnings(action="ignore", category=NumbaWarning):
             return Callback(hook.address(method, settings, built_in=False), key, False), ""
     except Exception as error:  # numba fails in many ways, not all of them its own exceptions

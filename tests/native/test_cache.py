@@ -22,6 +22,8 @@ from riskts.constants import FACTOR
 class Box(NamedTuple):
     rows: object
 
+wrap = Box
+
 @helper
 def first(rows):
     return float(rows[0].x)
@@ -37,7 +39,7 @@ import numpy as np
 {before}
 from riskts import sums
 for kind in sys.argv[1:]:
-    print(sums.scaled(sums.Box(np.array([(3,)], [("x", kind)]))))
+    print(sums.scaled(sums.wrap(np.array([(3,)], [("x", kind)]))))
 print(sum(sums.scaled.stats.cache_misses.values()))
 """
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
@@ -105,14 +107,9 @@ def test_an_edit_to_any_source_file_recompiles_and_stale_files_go(package):
 @posix_only
 def test_a_full_disk_after_an_upgrade_compiles_in_memory_and_leaves_no_trap(package):
     package.edit("constants.py", "2", "5")
+    package.edit("sums.py", "Box", "Crate")  # the old files name a class that is gone
     assert package.run("i8", "f8", before=FULL_DISK) == [15, 15, 2]
     assert package.run("i8", "f8") == [15, 15, 2]
-
-
-def test_a_class_of_the_signature_may_be_renamed(package):
-    package.edit("sums.py", "class Box(", "class Crate(")
-    package.edit("sums.py", "@helper", "Box = Crate\n@helper")
-    assert package.run("f8") == [6, 1]
 
 
 def test_a_damaged_or_misplaced_file_is_replaced(package):

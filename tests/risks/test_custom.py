@@ -1,11 +1,14 @@
 """Users' functions, compiled and interpreted."""
 
+import copy
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
 import pytest
+from numba.core import event
 from scipy import special, stats
 
 import riskts as rt
@@ -51,6 +54,27 @@ def test_closures_and_decorated_functions_pickle():
     assert pickle.loads(pickled).function(np.array([1, 3]), np.full(2, 0.5)) == 1
     assert pickle.loads(pickled).function is pickle.loads(pickled).function  # compiled once
     assert pickle.loads(pickle.dumps(rt.Distortion(lambda u: u**3))).g(0.5) == 0.125
+
+
+def test_a_closure_that_is_made_again_is_not_compiled_again_and_is_freed():
+    assert scaled_top(3)([1, 2]) == 6
+    closures = []
+    with event.install_recorder("numba:compile") as compilations:
+        for _ in range(300):
+            risk = scaled_top(3)
+            assert copy.copy(risk)([1, 2]) == 6
+            closures.append(weakref.ref(risk.function))
+    del risk
+    assert not compilations.buffer
+    assert not any(closure() for closure in closures)
+
+
+def test_a_closure_over_other_values_is_compiled_for_them():
+    assert [scaled_top(x)([2]) for x in (3, 0.5)] == [6, 1]
+    table = np.ones(1)
+    for entry in (2, 5):
+        table[0] = entry
+        assert rt.functional(lambda values, weights: table[0])([1]) == entry
 
 
 def test_a_jitted_function_gets_bounds_checks():

@@ -42,6 +42,15 @@ def test_booleans_are_zeros_and_ones():
     assert rt.Mean()([True, False, True, True]) == 0.75
 
 
+def test_a_column_without_weights_is_read_as_many_samples_with_a_warning():
+    column = np.array([[1], [2], [3], [4]])
+    with pytest.warns(UserWarning, match=r"column was read as 4 samples.*ravel") as caught:
+        assert rt.CVaR(0.5)(column).tolist() == [1, 2, 3, 4]
+    assert caught[0].filename == __file__
+    assert rt.CVaR(0.5)(column, [1]).tolist() == [1, 2, 3, 4]
+    assert rt.CVaR(0.5)([[3]]).tolist() == [3]
+
+
 def test_leading_axes_broadcast():
     assert rt.CVaR(0.05)([0, 1], [[0.02, 0.98], [0.1, 0.9]]) == pytest.approx([0.6, 0])
     rng, risk = np.random.default_rng(0), rt.CVaR(0.3)

@@ -116,6 +116,24 @@ def test_a_compiled_helper_that_holds_an_old_value_is_named():
         fingerprint(lambda: bonus())
 
 
+def test_a_helper_that_was_compiled_unseen_is_checked_too():
+    bonus = define("C = 1\n@numba.njit\ndef bonus(): return C\npart = bonus")
+    assert bonus() == 1
+    bonus.py_func.__globals__["C"] = 5
+    with pytest.raises(ValueError, match="a value that bonus reads has changed"):
+        fingerprint(lambda: bonus())
+
+
+def test_a_functional_that_shares_its_code_is_checked_too():
+    source = "C = 1\npart = rt.functional(lambda values, weights: C)"
+    first, second = define(source), define(source)
+    assert first([0]) == second([0]) == 1
+    second.function.__globals__["C"] = 5
+    fingerprint(first)
+    with pytest.raises(ValueError, match="has changed since it was compiled"):
+        fingerprint(second)
+
+
 def test_docstrings_and_comments_do_not_count():
     plain = "class part:\n  def f(self):\n    return 1"
     told = 'class part:\n  "Doc."\n  def f(self):\n    "Doc."\n\n    return 1  # one'
