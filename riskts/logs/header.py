@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from riskts._checks import quoted
+from riskts._checks import listed, quoted
 from riskts.logs.cells import MISSING_WORDS, TRUTH_VALUES, plain
 from riskts.logs.request import Request
 
@@ -19,6 +19,10 @@ class Row(NamedTuple):
     last_line: int
     separator: str
     cells: list[str]
+
+    @property
+    def place(self) -> str:
+        return f"{'line' if self.separator else 'row'} {self.last_line}"
 
 
 Rows: TypeAlias = Callable[[], Iterator[Row]]
@@ -83,15 +87,16 @@ def find_header(rows: Rows, request: Request) -> Header:
 def _above_numbers(rows: Rows, suits: Callable[[Row], bool]) -> Row | None:
     """A wide table's header, whose names are unknown. Unlike a title, it has results below it."""
     first = None
-    above: dict[str, Row | None] = {}
+    above: dict[str, Row] = {}
     for row in rows():
-        if not (filled := [cell for cell in row.cells if cell]):
-            continue
+        filled = [cell for cell in row.cells if cell]
         candidate = above.get(row.separator)
         if candidate and candidate.last_line < row.last_line and any(map(_is_a_result, filled)):
             return candidate
-        above[row.separator] = row if len(filled) > 1 and suits(row) else None
-        first = first or above[row.separator]
+        # A row of units, such as ms,ms, does not take the place of the names above it.
+        if len(filled) > 1 and suits(row) and not (candidate and len(set(filled)) < len(filled)):
+            above[row.separator] = row
+            first = first or row
     return first
 
 
@@ -110,7 +115,7 @@ def _locate(row: Row, request: Request, has_arm: bool) -> Header:
         taken = {position for _, position in describing}
         rewards = [_column(row, n) for place, n in enumerate(names) if n and place not in taken]
         if not rewards:
-            raise NoHeaderError(f"no column on line {row.last_line} is left to be an arm")
+            raise NoHeaderError(f"no column on {row.place} is left to be an arm")
     arm = _column(row, request.arm) if has_arm else None
 
     roles = {} if arm is None else {arm: "arm"}
@@ -150,7 +155,7 @@ def _column(row: Row, name: str) -> int:
     first, *others = _matches(row, name)
     if others:
         raise ValueError(
-            f"line {row.last_line} has {len(others) + 1} columns named {name!r}; rename all but one"
+            f"{row.place} has {len(others) + 1} columns named {name!r}; rename all but one"
         )
     return first
 
@@ -163,7 +168,7 @@ def _missing_columns(rows: Rows, needed: list[tuple[str, str]]) -> str:
 
     likeliest = max(rows(), key=likeness_to_a_header, default=None)
     if likeliest is None or not any(likeliest.cells):
-        wanted = " and ".join(repr(name) for _, name in needed) or "of the arms"
+        wanted = listed(name for _, name in needed) or "of the arms"
         return f"found no table; it needs a header row with the columns {wanted}"
     columns = [quoted(cell) for cell in likeliest.cells if cell]
     if len(columns) > _LISTED_COLUMNS:
@@ -177,6 +182,6 @@ def _missing_columns(rows: Rows, needed: list[tuple[str, str]]) -> str:
         fix = "separate columns with commas, semicolons or tabs"
     absent = " or ".join(repr(name) for _, name in missing) or "for a second arm"
     return (
-        f"found no column {absent}; the columns on line {likeliest.last_line} are "
+        f"found no column {absent}; the columns on {likeliest.place} are "
         f"{', '.join(columns)}; {fix if missing or likeliest.separator else 'add one'}"
     )

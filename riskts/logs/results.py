@@ -149,7 +149,7 @@ class TableReader:
         return repeats
 
     def _need_label(self, noun: str, cells: Cells, lines: Integers) -> None:
-        fix = f"name the {noun} on every row that has a reward"
+        fix = f"name the {noun} on every row that has a reward, and delete a row of totals or units"
         empty = lines[cells.empty()]
         fault = Fault(Stage.LABELS, f"the {noun} is empty", fix)
         self._table.faults.note(fault, empty, [""] * len(empty))

@@ -108,6 +108,8 @@ def test_a_repeated_header_is_passed_over(read, header):
         (WIDE, {}, "--wide"),
         ("day,A,B\nMon,1,2\n", {"wide": True}, r"line 2 \('Mon'\).*--arms"),
         ("A,B\n5 ms,6 ms\n7,8\n", {"wide": True}, r"\('5 ms'\).*no units"),
+        ("A,B\nms,ms\n7,8\n", {"wide": True}, r"lines 2 \('ms'\)"),
+        ("A,B\nlost,\n7,8\n1,2\n", {"wide": True}, r"line 2 \('lost'\)"),
         ("A,B\n1,5,2,5\n", {"wide": True}, "more cells than the header"),
         ("A,B,A\n1,2,3\n", {"wide": True}, "2 columns named 'A'"),
         ("A;B\n987;1.234\n", {"wide": True}, "may separate thousands"),
