@@ -5,6 +5,7 @@ Gaussian model of those skewed delays, a carrier whose flights turn late half wa
 that is not the one the bandits came from.
 """
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,6 @@ import pandas as pd
 import riskts as rt
 from experiments.flight_data import flights_bandit
 from experiments.study import SEED, Study
-from riskts.diagnostics.checks import FALSE_ALARMS, check_drift, check_shape
 
 RISK = rt.CVaR(0.1)
 IN_MINUTES: dict[str, Any] = {"negate": True, "label": "arrival delay in minutes", "rng": SEED}
@@ -78,16 +78,11 @@ def check_models(study: Study, agent: rt.Agent) -> None:
         checked.update(log["arm"], log["reward"])
         figure = rt.plot_predictive(checked, draws=draws, **IN_MINUTES)
         study.save_figure(f"predictive_{case}", figure)
-        rng = np.random.default_rng(SEED)  # the figure's draws, so that both give the same p
-        for position, carrier in enumerate(agent.arms):
-            rewards = log.loc[log["arm"] == carrier, "reward"].to_numpy()
-            shape = check_shape(policy, rewards, position, draws, rng)
-            drift = check_drift(rewards, len(agent.arms))
-            p_values = [check.p_value if check else np.nan for check in (shape, drift)]
-            rows.append((case, carrier, len(rewards), *p_values))
-    table = pd.DataFrame(rows, columns=["case", "arm", "n", "shape_p", "drift_p"])
-    title = f"Predictive checks, which fail at p ≤ {FALSE_ALARMS}"
-    study.table("predictive", table.set_index(["case", "arm"]), title)
+        # A panel's title is "carrier: finding, p-value".
+        titles = [ax.get_title("left").replace("\n", " ") for ax in figure.axes]
+        rows += [(case, *re.split("[:,] ", title)) for title in titles if ": " in title]
+    table = pd.DataFrame(rows, columns=["case", "arm", "finding", "p_value"])
+    study.table("predictive", table.set_index(["case", "arm"]), "Predictive checks")
 
 
 def check_priors(study: Study) -> None:

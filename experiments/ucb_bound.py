@@ -16,7 +16,6 @@ from scipy import stats
 import riskts as rt
 from baselines import UCB, ExploreThenCommit, RhoLCB
 from experiments.study import SEED, Study
-from riskts.plots.style import COLOURS, DASHES, GREY
 
 MEANS = (1.0, 0.8, 0.5, 0.2)
 SIGMAS = (1.0, 0.5, 2.0, 0.25)
@@ -76,10 +75,10 @@ def explore_then_commit(study: Study, ax: Axes) -> None:
     study.table("commit", table, f"Explore-then-commit: regret after {horizon:,} rounds")
 
     commit, ucb = table.loc[names], table.loc["UCB", "regret"]
-    style: dict[str, Any] = {"color": COLOURS[3], "label": "Explore-then-commit"}
+    style: dict[str, Any] = {"color": "C3", "label": "Explore-then-commit"}
     ax.errorbar(budgets, commit["regret"], 1.96 * commit["se"], marker="o", markersize=3, **style)
-    ax.plot(budgets, commit["q95"], color=COLOURS[3], ls=DASHES[2], label="Its 95th percentile")
-    ax.axhline(ucb, color=COLOURS[0], label="UCB, each arm's σ")
+    ax.plot(budgets, commit["q95"], color="C3", ls=":", label="Its 95th percentile")
+    ax.axhline(ucb, color="C0", label="UCB, each arm's σ")
     finish(
         ax,
         title=f"Explore-then-commit, {horizon:,} rounds",
@@ -127,7 +126,7 @@ def rho_lcb_under_its_bound(study: Study, ax: Axes) -> None:
     study.table("rho_lcb", table, f"Regret in {TAIL!r} after {horizon:,} rounds")
 
     rt.plot_regret(result, ax=ax, logx=True, logy=True)
-    ax.plot(rounds, in_turn, color=GREY, linewidth=1, label="Every arm in turn")
+    ax.plot(rounds, in_turn, color="0.47", linewidth=1, label="Every arm in turn")
     ax.plot(rounds, bounds, color="black", label="Bound, as published")
     finish(ax, title="ρ-LCB", xlim=(10, horizon), ylim=(1, None), legend_at=(0.02, 0.58))
 

@@ -11,6 +11,9 @@ import pytest
 
 from riskts.cli import main
 
+# A caution about the data is part of what an example shows.
+pytestmark = pytest.mark.filterwarnings("ignore:.* is fragile")
+
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = {

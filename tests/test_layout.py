@@ -21,6 +21,7 @@ LAYERS = [
     "_ledger",
     "arms",
     "risks",
+    "evidence",
     "models",
     "policies",
     "theory",

@@ -13,14 +13,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskts._checks import Floats, Seed, count, quoted
+from riskts._checks import Seed, quoted
+from riskts._checks import count as check_count
 from riskts.agent.record import Record, read_record, resume_stream, write_record
 from riskts.agent.trial import Trial
 from riskts.arms import check_labels
-from riskts.diagnostics.draws import has_proper_prior, split_by_arm
-from riskts.diagnostics.summary import prob_best, summarise_with_caveats
+from riskts.diagnostics.beliefs import Beliefs, check_thompson
+from riskts.diagnostics.cautions import cautions, optimism_moves
+from riskts.diagnostics.summary import prob_best, summarise
 from riskts.diagnostics.tree import posterior_tree
-from riskts.policies import Policy, check_policy
+from riskts.models import inference_of
+from riskts.policies import Policy, adjusts, check_policy
+from riskts.policies.thompson import PosteriorPolicy
 from riskts.rows import Rows
 from riskts.rows.history import History
 from riskts.rows.reading import position_of, positions_among, read_rows
@@ -56,7 +60,7 @@ class Agent:
         self, policy: Policy, arms: Iterable[Any], rng: Seed = None, horizon: int | None = None
     ) -> None:
         check_policy(policy)
-        horizon = None if horizon is None else count("horizon", horizon)
+        horizon = None if horizon is None else check_count("horizon", horizon)
         self._rng = np.random.default_rng(rng)
         self._trial = Trial(policy, check_labels(arms), horizon, History())
         self._new_locks()
@@ -79,7 +83,7 @@ class Agent:
 
     @property
     def history(self) -> pd.DataFrame:
-        """A copy of the rows so far, in order of arrival, with the columns `arm` and `reward`."""
+        """A copy of the rows so far, in order: `arm`, `reward`, and any other columns in use."""
         return self._rows().frame()
 
     def __repr__(self) -> str:
@@ -104,9 +108,11 @@ class Agent:
         with self._lock:
             trial = self._trial
             learner = trial.learner()
+            if trial.history.labelled:
+                _warn_if_pooled(trial)
             if n is None and among is None:
                 return trial.arms[learner.select(self._rng)]
-            size = 1 if n is None else count("n", n, minimum=0)
+            size = 1 if n is None else check_count("n", n, minimum=0)
             if size > LARGEST_BATCH:
                 raise ValueError(f"n must be at most {LARGEST_BATCH:,}, got {size:,}")
             allowed = None if among is None else positions_among(among, trial.positions)
@@ -115,21 +121,33 @@ class Agent:
         labels = [trial.arms[pick] for pick in picks]
         return labels[0] if n is None else labels
 
-    def update(self, arm: Any, reward: Any) -> None:
+    def update(
+        self, arm: Any, reward: Any, *, count: Any = None, block: Any = None, unit: Any = None
+    ) -> None:
         """Take one reward, or many: all of them or, after any error, none.
+
+        Each argument is one value, or a column. Once a row has a block or a unit, all need one.
+        Their labels are text, numbers or times; a DataFrame means each combination of its columns.
 
         Args:
             arm: A label, or a column of labels. The agent need not have chosen them.
             reward: A number, or a column of numbers, paired with `arm` by position. With one
                 label, all are that arm's.
+            count: The row stands for this many equal rows: a whole number, 0 or more.
+            block: The conditions that the row met, such as a year, a site or a size of request.
+                Arms are compared on one common mix of blocks.
+            unit: Whose row it is, such as a user or a patient. Rows of one unit are one piece of
+                evidence.
         """
         with self._lock:
             trial = self._trial
             plain = type(arm) in _PLAIN_LABELS and type(reward) in _PLAIN_REWARDS
+            plain = plain and count is None and block is None and unit is None
             if plain and math.isfinite(reward) and not trial.history.labelled:
                 trial.append(position_of(arm, trial.positions), float(reward))
             else:
-                trial.extend(read_rows(trial.positions, arm, reward))
+                optional = {"count": count, "block": block, "unit": unit}
+                trial.extend(read_rows(trial.positions, arm, reward, **optional))
 
     def add_arm(self, arm: Any, policy: Policy | None = None) -> None:
         """Add an arm with no rewards, after the others.
@@ -142,14 +160,29 @@ class Agent:
             trial = self._trial
             self._replace_trial(check_labels([*trial.arms, arm]), trial.history, policy)
 
+    def remove_arm(self, arm: Any, policy: Policy | None = None) -> None:
+        """Remove an arm and its rows for good.
+
+        Args:
+            arm: Its label.
+            policy: A policy to use from now on, where per-arm arguments no longer fit.
+        """
+        with self._lock:
+            position = position_of(arm, self._trial.positions)
+            if len(self.arms) == 1:
+                raise ValueError(f"an agent needs at least one arm, and {arm!r} is its last")
+            rows = self._rows().without_arm(position)
+            self._replace_trial(rows.arms, History(rows.trimmed()), policy)
+
     def forget(self, keep: int, arm: Any = None) -> None:
         """Drop old rows for good. The agent is then as if it had seen only the others.
 
         Args:
-            keep: How many of the latest rows to keep, counted over the whole history.
+            keep: How many of the latest rows to keep, counted over the whole history. A row is
+                one row, whatever its `count`.
             arm: Count and drop the rows of this arm alone.
         """
-        keep = count("keep", keep, minimum=0)
+        keep = check_count("keep", keep, minimum=0)
         with self._lock:
             trial = self._trial
             rows = trial.rows()
@@ -165,36 +198,85 @@ class Agent:
         stream = self._side_stream(rng)
         with self._lock:
             trial = self._trial
+            _warn_if_pooled(trial)
             scores = trial.learner().scores(stream).copy()
         return pd.Series(scores, pd.Index(trial.arms, name="arm"), name="score")
 
-    def prob_best(self, draws: int = 4000, rng: Seed = None) -> pd.Series:
-        """The posterior probability that each arm has the highest ρ, with ties shared.
+    def prob_best(
+        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = True
+    ) -> pd.Series:
+        """The chance that Thompson sampling picks each arm: that its draw has the highest ρ.
 
-        Under `ThompsonSampling` it is also the chance that `select` picks the arm. So arms that a
-        Gaussian model must still try, or untried nonparametric ones, take all of it.
+        Ties are shared. Arms that a Gaussian model must still try, or untried nonparametric ones,
+        take all of it. Under `NonparametricModel` the picks' draws are optimistic, so this differs
+        from the `prob_best` of `summary`. It warns where they differ by more than 0.1.
+
+        Args:
+            draws: The number of posterior draws.
+            rng: Whatever `numpy.random.default_rng` takes.
+            optimistic: If false, the chance of being best, as `summary` gives it.
         """
-        return prob_best(*self._evidence(), draws=draws, rng=self._side_stream(rng))
+        beliefs, stream = (
+            Beliefs.of(*self._snapshot(), optimistic=optimistic),
+            self._side_stream(rng),
+        )
+        chances = prob_best(beliefs, beliefs.draw_rho(draws, stream))
+        if warning := optimism_moves(beliefs, chances, draws, stream):
+            warnings.warn(warning, stacklevel=2)
+        return pd.Series(chances, pd.Index(beliefs.evidence.labels, name="arm"), name="prob_best")
 
-    def summary(self, ci_prob: float = 0.9, draws: int = 4000, rng: Seed = None) -> pd.DataFrame:
-        """What is known of each arm. Warns where the data are too thin for a figure.
+    def summary(
+        self,
+        ci_prob: float = 0.9,
+        draws: int = 4000,
+        rng: Seed = None,
+        *,
+        control: Any = None,
+        optimistic: bool = False,
+    ) -> pd.DataFrame:
+        """What is known of each arm. Warns of each reason to doubt it, such as a fragile lead.
 
-        It assumes independent rows, and none of its figures is a stopping rule.
+        None of its figures is a stopping rule.
+
+        Args:
+            ci_prob: The probability of the equal-tailed intervals.
+            draws: The number of posterior draws.
+            rng: Whatever `numpy.random.default_rng` takes.
+            control: The arm that the others are measured against.
+            optimistic: Use the draws of the picks, with `NonparametricModel`'s exploring atom.
 
         Returns:
-            A row for each arm: `n`, its number of rewards; `rho`, the posterior mean of ρ;
-            `rho_low` and `rho_high`, the equal-tailed interval of probability `ci_prob`;
-            `prob_best`; and `expected_loss`, E[max ρ − ρ], the cost of settling on it now.
-        """
-        table, caveats = summarise_with_caveats(
-            *self._evidence(), ci_prob=ci_prob, draws=draws, rng=self._side_stream(rng)
-        )
-        for caveat in caveats:
-            warnings.warn(caveat, stacklevel=2)
-        return table
+            A row for each arm. The leader is the arm with the highest `median`.
 
-    def posterior(self, draws: int = 4000, rng: Seed = None) -> xr.DataTree:
-        """Exact, independent posterior draws as one chain, in the layout that ArviZ takes.
+            | column | |
+            | --- | --- |
+            | `n` | its number of rewards |
+            | `rho`, `median` | the posterior mean and median of ρ |
+            | `rho_low`, `rho_high` | the interval |
+            | `prob_best` | the chance that it has the highest ρ, with ties shared |
+            | `expected_loss` | E[max ρ − ρ], the cost of settling on it now |
+            | `observed` | ρ of its own rows; with blocks, on their common mix |
+            | `lift`, `lift_low`, `lift_high` | median and interval of its ρ less the control's |
+            | `prob_better` | the chance that this is above 0, with ties shared |
+
+        Raises:
+            ValueError: If no chain of shared blocks links some of the arms.
+        """
+        beliefs = Beliefs.of(*self._snapshot(), optimistic=optimistic)
+        if control is not None:
+            positions = {label: place for place, label in enumerate(beliefs.evidence.labels)}
+            control = position_of(control, positions, " as the control")
+        summary = summarise(beliefs, ci_prob, draws, self._side_stream(rng), control)
+        for caution in cautions(summary):
+            warnings.warn(caution.text, stacklevel=2)
+        return summary.table
+
+    def posterior(
+        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = False
+    ) -> xr.DataTree:
+        """Independent posterior draws as one chain, in the layout that ArviZ takes.
+
+        The arguments are those of `summary`.
 
         Returns:
             The groups `posterior` (`rho` by chain, draw and arm, and the model's `p`, `weights`,
@@ -202,7 +284,9 @@ class Agent:
             `posterior_predictive`, which have a variable for each arm with rewards and are
             thinned on long histories.
         """
-        return posterior_tree(*self._evidence(), draws=draws, rng=self._side_stream(rng))
+        policy, rows = self._snapshot()
+        beliefs = Beliefs.of(policy, rows, optimistic=optimistic)
+        return posterior_tree(check_thompson(policy), beliefs, draws, self._side_stream(rng))
 
     def save(self, path: PathLike) -> None:
         """Write the arms, horizon, history and random state to a netCDF file, atomically."""
@@ -252,11 +336,10 @@ class Agent:
         with self._lock:
             return Record(self._rows(), self.horizon, self._rng.bit_generator.state)
 
-    def _evidence(self) -> tuple[Any, dict[Any, Floats]]:
-        """The policy and each arm's rewards at one moment. Reports then run outside the lock."""
+    def _snapshot(self) -> tuple[Policy, Rows]:
+        """The policy and the rows at one moment. Reports then run outside the lock."""
         with self._lock:
-            policy, rows = self.policy, self._rows()
-        return policy, split_by_arm(rows.arms, rows.table["arm"], rows.table["reward"])
+            return self.policy, self._rows()
 
     def _new_locks(self) -> None:
         self._lock, self._saving = threading.RLock(), threading.Lock()
@@ -276,6 +359,13 @@ class Agent:
             return copy.deepcopy(stream) if shared else stream
 
 
+def beliefs_of(agent: Agent, *, optimistic: bool = False) -> Beliefs:
+    """What an agent's reports start from, for the plots and the command."""
+    if not isinstance(agent, Agent):
+        raise TypeError(f"agent must be an Agent, got a {type(agent).__name__}")
+    return Beliefs.of(*agent._snapshot(), optimistic=optimistic)
+
+
 _AGENTS: weakref.WeakSet[Agent] = weakref.WeakSet()
 
 
@@ -288,12 +378,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_recover_all_from_fork)
 
 
+def _warn_if_pooled(trial: Trial) -> None:
+    if trial.history.labelled and len(trial.history) and not adjusts(trial.policy):
+        warnings.warn(
+            f"{type(trial.policy).__name__} pools all rows when it picks, whatever their blocks "
+            "and units; ThompsonSampling adjusts for them",
+            stacklevel=3,
+        )
+
+
 def _warn_if_untried_arms_take_all(
     trial: Trial, picks: list[int], allowed: list[int] | None
 ) -> None:
     picked = set(picks)
     # With a proper prior an untried arm wins by chance, and a few wins in a row mean nothing.
-    by_chance = has_proper_prior(getattr(trial.policy, "model", None))
+    policy = trial.policy
+    by_chance = isinstance(policy, PosteriorPolicy) and inference_of(policy.model).proper_prior
     if len(picks) < len(picked) + (9 if by_chance else 1):
         return
     tried = trial.history.tried()

@@ -8,7 +8,9 @@ import xarray as xr
 
 from riskts._checks import count, floats
 from riskts.arms import check_labels
-from riskts.rows import Rows, new_table
+from riskts.rows import COLUMNS, Rows, new_table
+from riskts.rows.labels import labels_from_json, labels_to_json
+from riskts.rows.table import MOST_REWARDS
 from riskts.storage.files import PathLike
 from riskts.storage.netcdf import read_dataset, write_dataset
 
@@ -34,14 +36,19 @@ class Record(NamedTuple):
 
 def write_record(record: Record, path: PathLike) -> None:
     # JSON holds what netCDF's attributes cannot: None, 128-bit integers and any text at all.
-    rows = record.rows
+    rows = record.rows.trimmed()
     settings = {"labels": rows.arms, "horizon": record.horizon, "random_state": record.random_state}
     attrs = {name: json.dumps(x, default=np.ndarray.tolist) for name, x in settings.items()}
     columns = {
         "action": ("step", rows.table["arm"].astype(np.int64)),
         "reward": ("step", rows.table["reward"]),
     }
-    write_dataset(xr.Dataset(columns, attrs=attrs), path, "agent")
+    for name, labels in rows.used.items():
+        columns[name] = ("step", rows.table[name])
+        if COLUMNS[name].labelled:
+            attrs[f"{name}_labels"] = labels_to_json(labels)
+    # Version 1 knows no optional column, and its readers would drop one in silence.
+    write_dataset(xr.Dataset(columns, attrs=attrs), path, "agent", version=2 if rows.used else 1)
 
 
 def read_record(path: PathLike) -> Record:
@@ -49,16 +56,36 @@ def read_record(path: PathLike) -> Record:
     try:
         labels = check_labels(json.loads(dataset.attrs["labels"]))
         horizon = json.loads(dataset.attrs["horizon"])
-        actions, rewards = (dataset[name].transpose("step").values for name in ("action", "reward"))
-        if not np.isin(actions, np.arange(len(labels))).all():
-            raise ValueError(f"each action must be the position of one of its {len(labels)} arms")
         return Record(
-            Rows(new_table(actions, floats("reward", rewards)), labels),
+            _read_rows(dataset, labels),
             None if horizon is None else count("horizon", horizon),
             json.loads(dataset.attrs["random_state"]),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is a damaged agent file: {error!r}") from error
+
+
+def _read_rows(dataset: xr.Dataset, arms: tuple[Any, ...]) -> Rows:
+    if unknown := set(map(str, dataset.data_vars)) - {"action", "reward", *COLUMNS}:
+        raise ValueError(f"it has the unknown columns {sorted(unknown)}")
+
+    def whole_numbers(name: str, end: int) -> Any:
+        values = floats(name, dataset[name].transpose("step").values)
+        if not ((values >= 0) & (values < end) & (values == np.floor(values))).all():
+            raise ValueError(f"each {name} must be a whole number from 0 to {end - 1}")
+        return values
+
+    columns, used = {}, dict[str, list[Any]]()
+    for name, column in COLUMNS.items():
+        if name in dataset:
+            used[name] = (
+                labels_from_json(dataset.attrs[f"{name}_labels"]) if column.labelled else []
+            )
+            columns[name] = whole_numbers(
+                name, len(used[name]) if column.labelled else MOST_REWARDS + 1
+            )
+    rewards = floats("reward", dataset["reward"].transpose("step").values)
+    return Rows(new_table(whole_numbers("action", len(arms)), rewards, **columns), arms, used)
 
 
 def resume_stream(random_state: Any) -> np.random.Generator:

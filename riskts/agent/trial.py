@@ -4,7 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from riskts.policies import FullLearner, Policy, check_rewards, runs_on_engine, start_learner
+from riskts.policies import (
+    FullLearner,
+    Policy,
+    adjusts,
+    check_rewards,
+    learner_after,
+    runs_on_engine,
+    start_learner,
+)
 from riskts.rows import Rows
 from riskts.rows.history import History
 from riskts.rows.reading import in_row
@@ -33,14 +41,14 @@ class Trial:
         """Refuse a history that the policy cannot hold."""
         rewards = rewards_of(self.rows().table)
         check_rewards(self.policy, rewards, lambda row: f"the history's reward in {in_row(row)}")
+        if self.rows().grouped:
+            adjusts(self.policy)  # raises for a model that cannot
         if not runs_on_engine(self.policy):  # only a replay can tell
             self.learner()
 
     def learner(self) -> FullLearner:
         if self._learner is None:
-            learner = start_learner(self.policy, len(self.arms), self.horizon)
-            learner.observe(self.rows().table)
-            self._learner = learner
+            self._learner = learner_after(self.policy, self.rows(), self.horizon)
         return self._learner
 
     def drop_learner(self) -> None:
@@ -59,6 +67,12 @@ class Trial:
         rewards = rewards_of(rows.table)
         check_rewards(self.policy, rewards, lambda row: f"the reward in {in_row(row)}")
         self.history.check(rows)
+        if not len(rows):
+            return
+        if rows.grouped and adjusts(self.policy):
+            self._learner = None
+            self.history.extend(rows)
+            return
         learner = self.learner()
         self._learner = None
         learner.observe(rows.table)

@@ -1,22 +1,23 @@
 """From a log to the figures of the answer."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from riskts.agent import Agent
+from riskts.agent.live import beliefs_of
 from riskts.cli.cautions import cautions
 from riskts.cli.model import choose_model
 from riskts.cli.options import Options
+from riskts.diagnostics.summary import summarise
 from riskts.logs.reader import Log, parse_log
 from riskts.policies import ThompsonSampling
 
 MOST_ARMS = 1000
 LARGEST_REWARD = 1e100
 """Sums of squares stay finite below it."""
-CI_PROB = 0.9
+CI_PROB, DRAWS = 0.9, 4000
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,18 @@ def advise(options: Options) -> Advice:
     agent = Agent(ThompsonSampling(options.risk, model), arms, rng=picking)
     agent.update(log.table.arm, options.sign * log.table.reward)
 
-    with warnings.catch_warnings(record=True, action="always") as caveats:
-        summary = agent.summary(CI_PROB, rng=options.seed)
+    report = summarise(beliefs_of(agent), CI_PROB, DRAWS, np.random.default_rng(options.seed))
+    summary = report.table
     if options.lower_is_better:
         # Subtracted from 0, since negation would make -0.0.
         summary = summary.assign(
-            rho=0 - summary.rho, rho_low=0 - summary.rho_high, rho_high=0 - summary.rho_low
+            rho=0 - summary.rho,
+            rho_low=0 - summary.rho_high,
+            rho_high=0 - summary.rho_low,
+            observed=0 - summary.observed,
+            median=0 - summary["median"],
         )
-    said = [str(caveat.message) for caveat in caveats or ()]
-    doubts = cautions(options, model, summary, said, log)
+    doubts = cautions(options, report, log)
     return Advice(
         options,
         agent,

@@ -1,13 +1,14 @@
 """The two tests that the predictive figure draws: of an arm's shape, and of its order."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from riskts._checks import Floats
-from riskts.diagnostics.tree import draw_arm
+from riskts.diagnostics.beliefs import Beliefs
+from riskts.evidence import Evidence
 
 FALSE_ALARMS = 0.01
 """A check fails at a p-value of this or less."""
@@ -31,21 +32,26 @@ class DriftCheck:
 
 
 def check_shape(
-    policy: Any, rewards: Floats, arm: int, draws: int, rng: np.random.Generator
+    beliefs: Beliefs, arm: int, draws: int, rng: np.random.Generator
 ) -> ShapeCheck | None:
-    """Could the posterior have paid these rewards? None while there is too little to say.
+    """Could the posterior have paid the arm's rewards? None while there is too little to say.
 
     The p-value is the share of samples, the observed one included, that lie at least as far as
     it does from their mean distribution function, by Anderson and Darling's weights, which
     stress the tails. The rewards also fitted the posterior, so it errs towards passing.
     """
-    if not len(rewards):
+    rows = replace(beliefs.evidence.rows.pooled(), table=beliefs.evidence.tables[arm])
+    alone = replace(beliefs, evidence=beliefs.inference.evidence(rows))
+    (values, counts), n = alone.evidence.observed[arm], int(alone.evidence.n[arm])
+    size = min(n, MOST_COMPARED)
+    if not size:
         return None
-    size = min(len(rewards), MOST_COMPARED)
-    observed = np.sort(rewards)[((np.arange(size) + 0.5) * len(rewards) / size).astype(int)]
-    _, replicates = draw_arm(policy, rewards, arm, draws, (draws, size), rng)
-    if np.isnan(replicates).any():
+    observed = values[np.cumsum(counts).searchsorted((np.arange(size) + 0.5) * n / size, "right")]
+    sampler = alone.inference.independent(alone.risk, alone.evidence, optimistic=alone.optimistic)
+    own = [drawn.predict(draws, size, rng) for _, drawn in sampler.batches_of(arm, draws, rng)]
+    if not own:
         return None
+    replicates = np.concatenate(own)
     samples = np.sort(np.vstack([observed, replicates]), axis=1)
     grid = np.quantile(samples, (np.arange(_GRID) + 0.5) / _GRID, method="nearest")
     # A reward that differs from an atom of the model only by rounding is that atom.
@@ -54,6 +60,36 @@ def check_shape(
     mean = ecdfs.mean(axis=0)
     distance = ((ecdfs - mean) ** 2 / (mean * (1 - mean) + 1 / size)).sum(axis=1)
     return ShapeCheck(observed, replicates, float((distance >= distance[0]).mean()))
+
+
+def series_of(evidence: Evidence, arm: int) -> Floats | None:
+    """What should show no drift: one number for each of the arm's units or rewards, in order.
+
+    With blocks, each reward is its rank within its block. Counted rows have no order, so no series.
+    """
+    table = evidence.tables[arm]
+    if (table["count"] > 1).any():
+        return None
+    series = pd.Series(table["reward"])
+    if evidence.has_blocks:
+        in_blocks = series.groupby(table["block"])
+        series = (in_blocks.rank() - 0.5) / in_blocks.transform("size")
+    if evidence.piece == "unit":
+        series = series.groupby(table["unit"], sort=False).mean()
+    return series.to_numpy()
+
+
+def drifting_arms(evidence: Evidence) -> tuple[object, ...]:
+    """The labels of the arms that fail the check of drift, unless their author sorted the rows."""
+
+    def drifts(arm: int) -> bool:
+        steps, series = np.diff(evidence.tables[arm]["reward"]), series_of(evidence, arm)
+        if series is None or (steps >= 0).all() or (steps <= 0).all():
+            return False
+        check = check_drift(series, int(np.count_nonzero(evidence.n)))
+        return check is not None and check.p_value <= FALSE_ALARMS
+
+    return evidence.labels_where([drifts(arm) for arm in range(len(evidence.labels))])
 
 
 def check_drift(rewards: Floats, arms_checked: int = 1) -> DriftCheck | None:

@@ -1,34 +1,30 @@
 """Simulation-based calibration, under the policy's own adaptive play."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from scipy import stats
 
 from riskts._checks import Floats, Integers, Seed, count
 from riskts.arms import Bandit, Discrete
-from riskts.diagnostics.draws import (
-    MOST_VALUES,
-    check_thompson,
-    draw_rho,
-    has_proper_prior,
-    split_by_arm,
-)
+from riskts.diagnostics.beliefs import MOST_VALUES, Beliefs, check_thompson
 from riskts.diagnostics.tree import one_chain, tree_of
-from riskts.policies import check_bandit, start_learner, tied
+from riskts.models import Model, inference_of
+from riskts.policies import Policy, check_bandit, start_learner, tied
+from riskts.policies.thompson import PosteriorPolicy
+from riskts.rows import Rows, new_table
 from riskts.runs.loop import Plan, play_run
 
 
 def calibration(
-    policy: Any,
+    policy: Policy,
     n_arms: int,
     *,
     horizon: int,
     runs: int,
     draws: int = 99,
-    truth: Any = None,
+    truth: Model | None = None,
     rng: Seed = None,
+    optimistic: bool = True,
 ) -> xr.DataTree:
     """Check that a policy's posterior is as sure as it should be.
 
@@ -45,6 +41,8 @@ def calibration(
         draws: The posterior draws that each true ρ is ranked among.
         truth: A `BetaModel` or `DirichletModel`, whose prior is proper. By default the policy's.
         rng: Whatever `numpy.random.default_rng` takes.
+        optimistic: Rank among the draws that the picks use. If false, among those of
+            `Agent.summary`, which differ under `NonparametricModel`.
 
     Returns:
         A tree whose group `prior_sbc` holds the ranks as `rho`, by chain, draw and arm, with a
@@ -58,7 +56,7 @@ def calibration(
         >>> bool(tree["uniformity"]["p_value"].max() < 0.001)
         True
     """
-    check_thompson(policy)
+    policy = check_thompson(policy)
     n_arms, horizon = count("n_arms", n_arms), count("horizon", horizon)
     runs, draws = count("runs", runs), count("draws", draws)
     if max(horizon, runs * n_arms) > MOST_VALUES:
@@ -67,7 +65,7 @@ def calibration(
             f"got {horizon:,} and {runs * n_arms:,}"
         )
     truth = policy.model if truth is None else truth
-    if not has_proper_prior(truth):
+    if not inference_of(truth).proper_prior:
         raise ValueError(
             f"calibration draws bandits from a proper prior, which {truth!r} lacks; "
             "pass truth=BetaModel(...) or truth=DirichletModel(...)"
@@ -77,7 +75,9 @@ def calibration(
 
     rng = np.random.default_rng(rng)
     plan = Plan(horizon, np.array([horizon]), 1, True)
-    ranks = np.array([_ranks_of_run(policy, truth, n_arms, plan, draws, rng) for _ in range(runs)])
+    ranks = np.array(
+        [_ranks_of_run(policy, truth, n_arms, plan, draws, rng, optimistic) for _ in range(runs)]
+    )
 
     uniform = (ranks + rng.random(ranks.shape)) / (draws + 1)
     p_values = stats.ks_1samp(uniform, stats.uniform.cdf, axis=0).pvalue
@@ -94,13 +94,20 @@ def calibration(
 
 
 def _ranks_of_run(
-    policy: Any, truth: Any, n_arms: int, plan: Plan, draws: int, rng: np.random.Generator
+    policy: PosteriorPolicy,
+    truth: Model,
+    n_arms: int,
+    plan: Plan,
+    draws: int,
+    rng: np.random.Generator,
+    optimistic: bool,
 ) -> Integers:
     drawn = [truth.sample(np.empty(0), 1, rng, arm=arm) for arm in range(n_arms)]
     bandit = Bandit([Discrete(values, weights[0]) for values, weights in drawn])
     check_bandit(policy, bandit)
     run = play_run(policy, bandit, plan, int(rng.integers(2**63)), 0, 0, lambda _: None)
-    rho = draw_rho(policy, split_by_arm(bandit.labels, run.actions, run.rewards), draws, rng)
+    rows = Rows(new_table(run.actions, run.rewards), bandit.labels)
+    rho = Beliefs.of(policy, rows, optimistic=optimistic).draw_rho(draws, rng)
     if np.isnan(rho).any():
         raise ValueError(
             f"an arm has no posterior after {plan.horizon} rounds of {policy!r}; raise horizon"

@@ -1,152 +1,81 @@
-"""P(best), intervals and expected loss, with what the data cannot yet support."""
+"""Estimates, intervals, P(best), expected loss and lift."""
 
-from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
-from riskts._checks import Floats, Integers, Seed, listed, number
-from riskts.diagnostics.draws import draw_rho
-from riskts.models import GaussianModel, NonparametricModel
-from riskts.policies import ThompsonSampling, start_learner, tied
-from riskts.risks import Evaluator
-from riskts.rows import new_table
-
-_FEWEST_IN_TAIL = 20
+from riskts._checks import Floats, number
+from riskts.diagnostics.beliefs import Beliefs
+from riskts.policies import tied
 
 
-def prob_best(
-    policy: Any, rewards_by_arm: Mapping[Any, Floats], *, draws: int = 4000, rng: Seed = None
-) -> pd.Series:
-    rho = draw_rho(policy, rewards_by_arm, draws, np.random.default_rng(rng))
-    shares = _shares(rho, _forced(policy, rewards_by_arm), _counts(rewards_by_arm))
-    return pd.Series(shares, pd.Index(list(rewards_by_arm), name="arm"), name="prob_best")
+@dataclass(frozen=True)
+class Summary:
+    """The `table` of `Agent.summary`, and the draws of ρ behind it."""
+
+    beliefs: Beliefs
+    table: pd.DataFrame
+    rho: Floats
+
+    def ranking(self) -> np.ndarray:
+        """The arms' positions, leader first: by median, then P(best). Those with none come last."""
+        medians = self.table["median"].fillna(-np.inf).to_numpy()
+        medians = np.where(tied(medians, medians.max()), medians.max(), medians)
+        return np.lexsort((-self.table["prob_best"].to_numpy(), -medians))
 
 
 def summarise(
-    policy: Any,
-    rewards_by_arm: Mapping[Any, Floats],
-    *,
-    ci_prob: float = 0.9,
-    draws: int = 4000,
-    rng: Seed = None,
-) -> pd.DataFrame:
-    """The table of `Agent.summary`, without its warnings."""
-    return summarise_with_caveats(policy, rewards_by_arm, ci_prob=ci_prob, draws=draws, rng=rng)[0]
-
-
-def summarise_with_caveats(
-    policy: Any, rewards_by_arm: Mapping[Any, Floats], *, ci_prob: float, draws: int, rng: Seed
-) -> tuple[pd.DataFrame, list[str]]:
+    beliefs: Beliefs, ci_prob: float, draws: int, rng: Generator, control: int | None = None
+) -> Summary:
+    """`control` is an arm's position."""
     ci_prob = number("ci_prob", ci_prob, "in (0, 1): 0.9 for 90%", lambda x: 0 < x < 1)
-    rho = draw_rho(policy, rewards_by_arm, draws, np.random.default_rng(rng))
-    forced = _forced(policy, rewards_by_arm)
-    counts = _counts(rewards_by_arm)
-    known = np.where(counts >= _fewest_rewards(policy._built_in_model), rho, np.nan)
-    low, high = np.quantile(known, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
-    best = known.max(axis=1, keepdims=True)
-    table = pd.DataFrame(
-        {
-            "n": counts,
-            # Rounding in the sum must not carry the mean of equal draws off their value.
-            "rho": known.mean(axis=0).clip(known.min(axis=0), known.max(axis=0)),
-            "rho_low": low,
-            "rho_high": high,
-            "prob_best": _shares(rho, forced, counts),
-            "expected_loss": np.where(tied(known, best), 0, best - known).mean(axis=0),
-        },
-        pd.Index(list(rewards_by_arm), name="arm"),
-    )
-    caveats = [
-        *_too_few_rewards(policy, table, forced),
-        *_thin_tails(policy, table),
-        *_ties_in_the_tail(policy, rewards_by_arm, rho),
-    ]
-    return table, caveats
+    evidence, inference, rho = beliefs.evidence, beliefs.inference, beliefs.draw_rho(draws, rng)
+    known = np.where(evidence.independent >= inference.least_for_estimate, rho, np.nan)
+    bounded = evidence.independent >= inference.least_for_interval(optimistic=beliefs.optimistic)
+    low, median, high = _quantiles(known, ci_prob, bounded)
+    columns = {
+        "n": evidence.n,
+        # Rounding in the sum must not carry the mean of equal draws off their value.
+        "rho": known.mean(axis=0).clip(known.min(axis=0), known.max(axis=0)),
+        "rho_low": low,
+        "rho_high": high,
+        "prob_best": prob_best(beliefs, rho),
+        "expected_loss": _differences(known.max(axis=1, keepdims=True), known).mean(axis=0),
+        "observed": [sample.rho(beliefs.risk) for sample in evidence.observed],
+        "median": median,
+    }
+    if control is not None:
+        lifts = _differences(known, known[:, [control]])
+        low, median, high = _quantiles(lifts, ci_prob, bounded & bounded[control])
+        better = (1 + np.sign(lifts)).mean(axis=0) / 2
+        better[control] = np.nan
+        columns |= {"lift": median, "lift_low": low, "lift_high": high, "prob_better": better}
+    return Summary(beliefs, pd.DataFrame(columns, pd.Index(evidence.labels, name="arm")), rho)
 
 
-def _counts(rewards_by_arm: Mapping[Any, Floats]) -> Integers:
-    return np.array([len(rewards) for rewards in rewards_by_arm.values()])
-
-
-def _fewest_rewards(model: Any) -> int:
-    """How many rewards an arm needs before its posterior has a mean that the data support."""
-    if isinstance(model, GaussianModel):
-        return 4 if model.sigma is None else 1
-    return int(isinstance(model, NonparametricModel))
-
-
-def _forced(policy: Any, rewards_by_arm: Mapping[Any, Floats]) -> Any:
-    """Which arms must be played before any draw counts. The learner scores them inf."""
-    n_arms = len(rewards_by_arm)
-    if not isinstance(policy._built_in_model, GaussianModel):
-        return np.zeros(n_arms, bool)
-    learner = start_learner(ThompsonSampling(policy.risk, policy.model), n_arms, None)
-    for arm, rewards in enumerate(rewards_by_arm.values()):
-        learner.observe(new_table(arm, rewards))
-    return np.isposinf(learner.scores(np.random.default_rng(0)))
-
-
-def _leaders(rho: Floats) -> Any:
-    return tied(rho, rho.max(axis=1, keepdims=True))
-
-
-def _shares(rho: Floats, forced: Any, counts: Integers) -> Floats:
+def prob_best(beliefs: Beliefs, rho: Floats) -> Floats:
+    """Each arm's share of the draws that it leads, unless some arms must be played first."""
+    evidence = beliefs.evidence
+    forced = beliefs.inference.forced(evidence, optimistic=beliefs.optimistic)
     if forced.any():  # they are taken in turn, fewest rewards first
-        rho = np.where(forced, -counts, -np.inf)[None]
-    leaders = _leaders(rho)
+        rho = np.where(forced, -evidence.n, -np.inf)[None]
+    leaders = leading(rho)
     return (leaders / leaders.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
-def _too_few_rewards(policy: Any, table: pd.DataFrame, forced: Any) -> Iterator[str]:
-    fewest = _fewest_rewards(policy._built_in_model)
-    short = table["n"].to_numpy() < fewest
-    if short.any():
-        lack = "no rewards yet" if fewest == 1 else f"fewer than {fewest} rewards"
-        yield (
-            f"{lack} for {listed(table.index[short])}: rho and its interval are NaN there, "
-            "expected_loss is NaN for every arm, and prob_best is only the chance of being "
-            "played next"
-        )
-    if (forced & ~short).any():
-        yield (
-            f"all rewards are equal for {listed(table.index[forced & ~short])}, so the spread is "
-            "unknown: the interval is too narrow, and prob_best is only the chance of being "
-            "played next"
-        )
+def leading(rho: Floats) -> Any:
+    """Which arms have the best ρ in each draw."""
+    return tied(rho, rho.max(axis=1, keepdims=True))
 
 
-def _thin_tails(policy: Any, table: pd.DataFrame) -> Iterator[str]:
-    level = Evaluator(policy.risk).tail_level
-    if level is None or not isinstance(policy._built_in_model, NonparametricModel):
-        return
-    needed = int(np.ceil(round(min(_FEWEST_IN_TAIL / level, 1e18), 6)))
-    thin = table.index[table["n"].between(1, needed - 1)]
-    if len(thin):
-        yield (
-            f"the interval is too narrow for {listed(thin)}: fewer than {_FEWEST_IN_TAIL} rewards "
-            f"lie in the tail that {policy.risk!r} reads, and no draw is worse than the worst "
-            f"reward seen. An arm needs {needed:,} rewards"
-        )
+def _differences(first: Floats, second: Floats) -> Floats:
+    return np.where(tied(first, second), 0.0, first - second)
 
 
-def _ties_in_the_tail(
-    policy: Any, rewards_by_arm: Mapping[Any, Floats], rho: Floats
-) -> Iterator[str]:
-    level = Evaluator(policy.risk).tail_level
-    tried = {label: rewards for label, rewards in rewards_by_arm.items() if len(rewards)}
-    if level is None or level == 1 or len(tried) < 2:
-        return
-    leaders = _leaders(rho[:, [label in tried for label in rewards_by_arm]])
-    ties = leaders[leaders.sum(axis=1) > 1]
-    if len(ties) <= len(rho) / 2:
-        return
-    level_with = [label for label, share in zip(tried, ties.mean(axis=0), strict=True) if share]
-    # Arms that have paid one and the same reward throughout tie at any level.
-    if np.ptp(np.concatenate([tried[label] for label in level_with])) > 0:
-        yield (
-            f"{policy.risk!r} cannot tell {listed(level_with)} apart: the best arms tie in "
-            f"{len(ties) / len(rho):.0%} of the draws, since one reward fills the tail of each. "
-            "Try a larger alpha"
-        )
+def _quantiles(draws: Floats, ci_prob: float, bounded: Any) -> tuple[Floats, Floats, Floats]:
+    """The interval, which is NaN unless `bounded`, with the median between its ends."""
+    low, median, high = np.quantile(draws, [(1 - ci_prob) / 2, 0.5, (1 + ci_prob) / 2], axis=0)
+    return np.where(bounded, low, np.nan), median, np.where(bounded, high, np.nan)

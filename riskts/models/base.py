@@ -1,21 +1,24 @@
-"""What a model is, and what Thompson sampling asks of its posterior."""
+"""What a model is, to its users."""
 
-from functools import singledispatch
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, Seed, count, floats
-from riskts._ledger import Ledger
-from riskts._native import generic
-from riskts.models.domain import Domain
-from riskts.risks import Risk
-from riskts.rows import Row
+from riskts.models.inference import Inference
+from riskts.risks import Risk, check_risk
+from riskts.rows import Rows, new_table
 
 
 class Model(Protocol):
-    """A posterior over an arm's reward distribution. Any object with this method is one."""
+    """A posterior over an arm's reward distribution. Any object with this method is one.
+
+    It may also have `cautions(risk, rewards)`, as the built-in models do. `Agent.summary` warns of
+    each sentence that this returns.
+    """
 
     def sample(
         self, rewards: Floats, draws: int, rng: Generator, arm: int = 0
@@ -41,63 +44,45 @@ class BuiltInModel:
             `(values, weights)`, as `risk(values, weights)` takes them. `weights` has a row for
             each draw.
         """
-        rewards = floats("rewards", rewards)
-        if rewards.ndim != 1:
-            raise ValueError(f"rewards must be one column, got shape {rewards.shape}")
-        rewards = np.array(rewards)
-        self._domain.check_rewards(rewards, lambda row: f"rewards[{row}]")
-        generator = np.random.default_rng(rng)
+        rewards, generator = _column("rewards", rewards), np.random.default_rng(rng)
+        self._inference.domain.check_rewards(rewards, lambda row: f"rewards[{row}]")
         return self._sample(rewards, count("draws", draws), generator, count("arm", arm, 0))
 
-    @property
-    def _domain(self) -> Domain:
-        return Domain()
+    def cautions(self, risk: Risk, rewards: Mapping[Any, Any]) -> list[str]:
+        """Reasons to doubt what `sample` draws. A model that wraps this one can hand them on.
+
+        Args:
+            risk: The functional that scores the draws.
+            rewards: Each arm's rewards, by its label.
+
+        Examples:
+            >>> import riskts as rt
+            >>> (caution,) = rt.GaussianModel().cautions(rt.Mean(), {"A": [1, 3]})
+            >>> caution.partition(":")[0]
+            "fewer than 4 rewards for 'A'"
+        """
+        if not (isinstance(rewards, Mapping) and rewards):
+            raise TypeError(f"rewards must map each arm's label to its rewards, got {rewards!r}")
+        tables = [
+            new_table(arm, _column(f"rewards[{label!r}]", own))
+            for arm, (label, own) in enumerate(rewards.items())
+        ]
+        evidence = self._inference.evidence(Rows(np.concatenate(tables), tuple(rewards)))
+        found = self._inference.cautions(check_risk(risk), evidence, optimistic=True)
+        return [caution.text for caution in found]
 
     def _sample(
         self, rewards: Floats, draws: int, rng: Generator, arm: int
     ) -> tuple[Floats, Floats]:
         raise NotImplementedError
 
-    def _posterior(self, risk: Risk, n_arms: int) -> Any:
-        """The state of all arms before any reward, registered with the functions below."""
+    @cached_property
+    def _inference(self) -> Inference:
         raise NotImplementedError
 
-    def _bytes(self, n_arms: int, rewards: int) -> int:
-        """The most memory that the posterior takes after so many rewards."""
-        return 0
 
-
-@generic
-def absorb(posterior: Any, row: Row) -> None:
-    """Take in a row, whose count is at least 1. The ledger has taken it already."""
-    raise NotImplementedError
-
-
-@generic
-def fitted_rho(posterior: Any, ledger: Ledger, arm: int) -> float:
-    """ρ of the distribution fitted to the arm's rewards, of which there is at least one."""
-    raise NotImplementedError
-
-
-@generic
-def draw_scores(
-    posterior: Any, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
-) -> None:
-    """Raise the score of each arm that is `drawing` to the ρ of a draw, where that is higher.
-
-    With `winner_only`, the scores need only lead `pick_best` to the arm that those would.
-    """
-    raise NotImplementedError
-
-
-class Capacity(NamedTuple):
-    """The most that a state will be given, in all."""
-
-    rows: int
-    rewards: int  # the sum of their counts
-
-
-@singledispatch
-def with_capacity(state: Any, capacity: Capacity) -> Any:
-    """Return `state`, able to hold so much. Kernels never allocate."""
-    return state
+def _column(name: str, rewards: Any) -> Floats:
+    rewards = floats(name, rewards)
+    if rewards.ndim != 1:
+        raise ValueError(f"{name} must be one column, got shape {rewards.shape}")
+    return np.array(rewards)

@@ -1,5 +1,7 @@
-"""The posterior of a user's own model, which runs interpreted."""
+"""A user's own model, which runs interpreted."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,14 @@ from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._ledger import Ledger
-from riskts.models.base import Model, absorb, draw_scores, fitted_rho
+from riskts.evidence import Evidence
+from riskts.models.base import BuiltInModel, Model
+from riskts.models.caution import Caution, Doubt
+from riskts.models.drawn import ArmPosterior, Completion, DrawnAtoms
+from riskts.models.inference import Inference
+from riskts.models.state import absorb, draw_scores, fitted_rho
 from riskts.risks import Risk
-from riskts.rows import Row
+from riskts.rows import Row, Table
 
 MOST_REPEATS = 10**7
 
@@ -23,9 +30,66 @@ def check_repeats(repeats: int) -> None:
         )
 
 
-class CustomPosterior:
-    BYTES_PER_REWARD = 40  # a float in a list, and in the array that the model is handed
+def inference_of(model: Model) -> Inference:
+    """The workings of any model. A built-in one counts as a user's once `sample` is overridden."""
+    if isinstance(model, BuiltInModel) and type(model).sample is BuiltInModel.sample:
+        return model._inference
+    return CustomInference(model)
 
+
+def cautions_of(model: Model, risk: Risk, evidence: Evidence, *, optimistic: bool) -> list[Caution]:
+    """What any model says against its own figures."""
+    inference, method = inference_of(model), getattr(model, "cautions", None)
+    inherited = getattr(type(model), "cautions", None) is BuiltInModel.cautions
+    if not callable(method) or (inherited and inference.compiled):
+        return list(inference.cautions(risk, evidence, optimistic=optimistic))
+    rewards = dict(zip(evidence.labels, map(_repeated, evidence.tables), strict=True))
+    said = method(risk, rewards)
+    if isinstance(said, str) or not isinstance(said, Iterable):
+        raise TypeError(
+            f"{type(model).__name__}.cautions must return a list of sentences, got {said!r}"
+        )
+    return [Caution(Doubt.OWN_MODEL, (), str(text)) for text in said]
+
+
+def _repeated(table: Table) -> Floats:
+    check_repeats(int(table["count"].sum()) - len(table))
+    return np.repeat(table["reward"], table["count"])
+
+
+class CustomInference(Inference):
+    compiled = adjusts = False
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def start(self, risk: Risk, n_arms: int) -> "CustomPosterior":
+        return CustomPosterior(self._model, risk, n_arms)
+
+    def memory(self, n_arms: int, rewards: int) -> int:
+        return 40 * rewards  # a float in a list, and in the array that the model is handed
+
+    def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
+        return [
+            ArmPosterior(partial(self._draw, arm, rewards), max(len(rewards), 1024))
+            for arm, rewards in enumerate(map(_repeated, evidence.tables))
+        ]
+
+    def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
+        raise NotImplementedError  # a policy refuses blocks and units for it
+
+    def _draw(self, arm: int, rewards: Floats, draws: int, rng: Generator) -> "UncheckedAtoms":
+        return UncheckedAtoms(*checked_sample(self._model, rewards.copy(), draws, rng, arm))
+
+
+class UncheckedAtoms(DrawnAtoms):
+    """As a user's model gives them: in any order, and with weights of any sum."""
+
+    def rho(self, risk: Risk) -> Floats:
+        return risk(self.values, self.weights)
+
+
+class CustomPosterior:
     def __init__(self, model: Model, risk: Risk, n_arms: int) -> None:
         self.model, self.risk = model, risk
         self.rewards: list[list[float]] = [[] for _ in range(n_arms)]

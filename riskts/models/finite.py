@@ -1,66 +1,53 @@
 """Rewards on a few known atoms: the Beta and Dirichlet models."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, everywhere, floats, set_fields
-from riskts._ledger import Ledger
-from riskts._native import inline, kernel
-from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho
-from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet, draw_gamma
-from riskts.models.domain import FiniteDomain, nearest_atom
+from riskts.evidence import Evidence, Sample, Support
+from riskts.evidence.resampling import Resampled
+from riskts.models.base import BuiltInModel
+from riskts.models.dirichlet import dirichlet_weights
+from riskts.models.domain import FiniteDomain
+from riskts.models.drawn import ArmPosterior, Completion, Drawn, DrawnAtoms
+from riskts.models.finite_state import FinitePosterior
+from riskts.models.inference import Inference
 from riskts.risks import Evaluator, Risk
-from riskts.risks.compiled import CompiledRisk, rho_of_atoms
-from riskts.rows import Row
 
 _LEAST_PRIOR = 1e-300  # below this, the logarithm of a gamma draw overflows
 
 
-class FiniteModel(BuiltInModel):
-    """Dirichlet weights on the atoms of `_domain`."""
+class FiniteInference(Inference):
+    """Dirichlet weights on the atoms of `domain`."""
 
-    @property
-    def _domain(self) -> FiniteDomain:
-        raise NotImplementedError
+    domain: FiniteDomain
+    proper_prior = True
 
-    @property
-    def _prior(self) -> Floats:
-        """The concentration on the ascending atoms: one row for all arms, or arms × atoms."""
-        raise NotImplementedError
+    def __init__(self, name: str, rule: str, support: Floats, prior: Floats) -> None:
+        """`prior` follows `support`, which is in the user's order: one row, or arms × atoms."""
+        self._name, self._support = name, support
+        self.domain = FiniteDomain(rule, np.sort(support))
+        self._prior = np.ascontiguousarray(prior[..., np.argsort(support)])
+        # A prior worth two rewards or fewer always gives way to the data.
+        self.can_misfit = bool(self._prior.sum(axis=-1).max() > 2)
 
-    def _counts(self, rewards: Floats) -> Floats:
-        """How many of the rewards fall on each of the ascending atoms."""
-        counts = np.zeros(len(self._domain.atoms))
-        _count_atoms(self._domain.atoms, rewards, counts)
-        return counts
-
-    def _sample(
-        self, rewards: Floats, draws: int, rng: Generator, arm: int
-    ) -> tuple[Floats, Floats]:
-        prior = self._prior
-        if prior.ndim == 2:
-            if arm >= len(prior):
-                raise ValueError(f"the model has priors for {len(prior)} arms, got arm={arm}")
-            prior = prior[arm]
-        weights = dirichlet_weights(prior + self._counts(rewards), draws, rng)
-        return self._domain.atoms.copy(), weights
-
-    def _posterior(self, risk: Risk, n_arms: int) -> "FinitePosterior":
+    def start(self, risk: Risk, n_arms: int) -> FinitePosterior:
         if self._prior.ndim == 2 and len(self._prior) != n_arms:
             raise ValueError(
-                f"{type(self).__name__} has priors for {len(self._prior)} arms, but there are "
+                f"{self._name} has priors for {len(self._prior)} arms, but there are "
                 f"{n_arms}; give one for each arm, or one for all"
             )
-        atoms = self._domain.atoms
+        atoms, evaluator = self.domain.atoms, Evaluator(risk)
         counts = np.zeros((n_arms, len(atoms)))
         concentration = counts + self._prior
         return FinitePosterior(
-            risk=Evaluator(risk).compile(),
-            reach=Evaluator(risk).window[1],
+            risk=evaluator.compile(),
+            reach=evaluator.window[1],
             atoms=atoms,
             counts=counts,
             concentration=concentration,
@@ -68,8 +55,78 @@ class FiniteModel(BuiltInModel):
             weights=np.empty(len(atoms)),
         )
 
-    def _bytes(self, n_arms: int, rewards: int) -> int:
-        return 2 * n_arms * self._domain.atoms.nbytes
+    def memory(self, n_arms: int, rewards: int) -> int:
+        return 2 * n_arms * self.domain.atoms.nbytes
+
+    @property
+    def support(self) -> Support:
+        return super().support._replace(atoms=self.domain.atoms)
+
+    @property
+    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+        return {"weights": {"atom": self._support}}
+
+    def draw(self, arm: int, sample: Sample, draws: int, rng: Generator) -> DrawnAtoms:
+        counts = self.support.on_atoms(sample.values, sample.counts).counts
+        return self._drawn(dirichlet_weights(self._prior_of(arm) + counts, draws, rng))
+
+    def as_given(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The support in the user's order, and the weights to match."""
+        return self._support.copy(), weights[:, self.domain.atoms.searchsorted(self._support)]
+
+    def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
+        return [
+            ArmPosterior(partial(self.draw, arm, sample), len(self._support))
+            for arm, sample in enumerate(evidence.observed)
+        ]
+
+    def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
+        def add_prior(
+            resampled: dict[int, Resampled], draws: int, rng: Generator
+        ) -> Iterator[tuple[int, Drawn]]:
+            for arm, sample in enumerate(evidence.observed):
+                if arm not in resampled:
+                    yield arm, self.draw(arm, sample, draws, rng)
+                    continue
+                shares = dirichlet_weights(np.r_[self._prior_of(arm), sample.size], draws, rng)
+                yield arm, self._drawn(shares[:, :-1] + shares[:, -1:] * resampled[arm].weights)
+
+        return add_prior
+
+    def _prior_of(self, arm: int) -> Floats:
+        if self._prior.ndim == 1:
+            return self._prior
+        if arm >= len(self._prior):
+            raise ValueError(f"the model has priors for {len(self._prior)} arms, got arm={arm}")
+        return self._prior[arm]
+
+    def _drawn(self, weights: Floats) -> DrawnAtoms:
+        return DrawnAtoms(self.domain.atoms[None], weights, self._variables(weights))
+
+    def _variables(self, weights: Floats) -> dict[str, Floats]:
+        return {"weights": self.as_given(weights)[1]}
+
+
+class BetaInference(FiniteInference):
+    @property
+    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+        return {"p": {}}
+
+    def _variables(self, weights: Floats) -> dict[str, Floats]:
+        _, chance_of_one = weights.T
+        return {"p": chance_of_one}
+
+
+class FiniteModel(BuiltInModel):
+    @cached_property
+    def _inference(self) -> FiniteInference:
+        raise NotImplementedError
+
+    def _sample(
+        self, rewards: Floats, draws: int, rng: Generator, arm: int
+    ) -> tuple[Floats, Floats]:
+        drawn = self._inference.draw(arm, Sample.of(rewards), draws, rng)
+        return self._inference.as_given(drawn.weights)
 
 
 @dataclass(frozen=True)
@@ -98,16 +155,13 @@ class BetaModel(FiniteModel):
         set_fields(self, a=_immutable(a), b=_immutable(b))
 
     @cached_property
-    def _domain(self) -> FiniteDomain:
+    def _inference(self) -> FiniteInference:
         rule = (
             "BetaModel takes only 0 and 1. Use DirichletModel for other known values, "
-            "NonparametricModel for any up to a bound, or GaussianModel"
+            "NonparametricModel for any, or GaussianModel"
         )
-        return FiniteDomain(rule, np.array([0.0, 1.0]))
-
-    @cached_property
-    def _prior(self) -> Floats:
-        return np.stack(np.broadcast_arrays(self.b, self.a), axis=-1)
+        prior = np.stack(np.broadcast_arrays(self.b, self.a), axis=-1)
+        return BetaInference(type(self).__name__, rule, np.array([0.0, 1.0]), prior)
 
 
 @dataclass(frozen=True)
@@ -149,26 +203,15 @@ class DirichletModel(FiniteModel):
             set_fields(self, prior=_immutable(prior))
 
     @cached_property
-    def _domain(self) -> FiniteDomain:
+    def _inference(self) -> FiniteInference:
         atoms = np.sort(self.support)
         listed = np.array2string(atoms, separator=", ", threshold=12, max_line_width=1000)
         rule = (
             f"DirichletModel takes only its support, {listed}. Add the reward to it, "
             "or use NonparametricModel"
         )
-        return FiniteDomain(rule, atoms)
-
-    @cached_property
-    def _prior(self) -> Floats:
-        size = len(self.support)
-        prior = np.ones(size) * (1 / size if self.prior is None else np.array(self.prior))
-        return np.ascontiguousarray(prior[..., np.argsort(self.support)])
-
-    def _sample(
-        self, rewards: Floats, draws: int, rng: Generator, arm: int
-    ) -> tuple[Floats, Floats]:
-        atoms, weights = super()._sample(rewards, draws, rng, arm)
-        return np.array(self.support), weights[:, np.searchsorted(atoms, self.support)]
+        prior = np.ones(len(atoms)) * np.array(1 / len(atoms) if self.prior is None else self.prior)
+        return FiniteInference(type(self).__name__, rule, np.array(self.support), prior)
 
 
 def _checked_prior(name: str, value: Any) -> Floats:
@@ -182,70 +225,3 @@ def _checked_prior(name: str, value: Any) -> Floats:
 
 def _immutable(array: Floats) -> Any:
     return tuple(map(_immutable, array)) if array.ndim else float(array)
-
-
-class FinitePosterior(NamedTuple):
-    risk: CompiledRisk
-    reach: float  # ρ reads no quantile above this level
-    atoms: Floats
-    counts: Floats  # arms × atoms
-    concentration: Floats  # the prior and the counts
-    totals: Floats  # of each arm's concentration
-    weights: Floats  # scratch
-
-
-@kernel
-def _count_atoms(atoms: Floats, rewards: Floats, counts: Floats) -> None:
-    for row in range(len(rewards)):
-        counts[nearest_atom(atoms, rewards[row])] += 1
-
-
-@absorb.register(FinitePosterior)
-def _absorb(posterior: FinitePosterior, row: Row) -> None:
-    arm, atom = row.arm, nearest_atom(posterior.atoms, row.reward)
-    posterior.counts[arm, atom] += row.count
-    posterior.concentration[arm, atom] += row.count
-    posterior.totals[arm] += row.count
-
-
-@fitted_rho.register(FinitePosterior)
-def _fitted_rho(posterior: FinitePosterior, ledger: Ledger, arm: int) -> float:
-    for atom in range(len(posterior.atoms)):
-        posterior.weights[atom] = posterior.counts[arm, atom] / ledger.arms[arm].observed
-    return rho_of_atoms(posterior.risk, posterior.atoms, posterior.weights)
-
-
-@draw_scores.register(FinitePosterior)
-def _draw_scores(
-    posterior: FinitePosterior, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
-) -> None:
-    for arm in range(len(drawing)):
-        if drawing[arm]:
-            used = _draw_weights(posterior, arm, rng)
-            rho = rho_of_atoms(posterior.risk, posterior.atoms[:used], posterior.weights[:used])
-            ledger.scores[arm] = max(ledger.scores[arm], rho)
-
-
-@inline
-def _draw_weights(posterior: FinitePosterior, arm: int, rng: Generator) -> int:
-    """Draw the weights of as many of the lowest atoms as ρ reads, and return that number.
-
-    The atoms above share one weight, which is split only if the tail turns out to reach them.
-    """
-    concentration, weights = posterior.concentration[arm], posterior.weights
-    atoms, total = len(weights), posterior.totals[arm]
-    if atoms == 2 and total >= 2:  # the Beta model, whose draw cannot underflow
-        lower, upper = draw_gamma(concentration[0], rng), draw_gamma(concentration[1], rng)
-        weights[0], weights[1] = lower / (lower + upper), upper / (lower + upper)
-        return atoms
-    head, below = 0, 0.0
-    while head < atoms - 1 and below < 1.25 * posterior.reach * total:
-        weights[head] = concentration[head]
-        below += concentration[head]
-        head += 1
-    weights[head] = concentration[head:].sum()
-    draw_dirichlet(weights[: head + 1], 1.0, rng, weights[: head + 1])
-    if head == atoms - 1 or 1 - weights[head] > posterior.reach + 1e-9:
-        return head + 1
-    draw_dirichlet(concentration[head:], weights[head], rng, weights[head:])
-    return atoms

@@ -1,20 +1,25 @@
 """Gaussian rewards, with a known or an unknown spread."""
 
-import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
-from riskts._checks import Floats, positive, set_fields
-from riskts._ledger import Ledger, current_round, mean_reward, new_ledger, pulls_of, record_reward
-from riskts._native import inline, kernel
-from riskts._streams import RngAddress, address_of, generator_at
-from riskts.models.base import BuiltInModel, absorb, draw_scores, fitted_rho
+from riskts._checks import Floats, listed, positive, set_fields
+from riskts._ledger import new_ledger
+from riskts._streams import address_of
+from riskts.evidence import Evidence, Sample
+from riskts.evidence.resampling import Resampled
+from riskts.models.base import BuiltInModel
+from riskts.models.caution import Caution, Doubt
+from riskts.models.drawn import ArmPosterior, Completion, Drawn
+from riskts.models.gaussian_state import GaussianPosterior, draw_normals, must_play
+from riskts.models.inference import Inference
 from riskts.risks import Evaluator, Risk, normal_grid
-from riskts.risks.compiled import CompiledRisk, rho_of_normal
-from riskts.rows import Row
 
 
 @dataclass(frozen=True)
@@ -35,99 +40,100 @@ class GaussianModel(BuiltInModel):
         if self.sigma is not None:
             set_fields(self, sigma=positive("sigma", self.sigma))
 
-    @property
-    def _least_rewards(self) -> int:
-        """How many rewards make the posterior proper."""
-        return 3 if self.sigma is None else 1
-
-    def _draw_parameters(
-        self, rewards: Floats, draws: int, rng: Generator
-    ) -> tuple[Floats, Floats]:
-        """Return draws of μ and of σ."""
-        if len(rewards) < self._least_rewards:
-            raise ValueError(
-                f"{self!r} has no posterior until an arm has {self._least_rewards} or more "
-                f"rewards, got {len(rewards)}"
-            )
-        means, sds = np.empty(draws), np.empty(draws)
-        rewards = np.array(rewards, dtype=np.float64)
-        _draw_normals(
-            new_ledger(1, None), rewards, self.sigma or np.nan, address_of(rng), means, sds
-        )
-        return means, sds
+    @cached_property
+    def _inference(self) -> "GaussianInference":
+        return GaussianInference(self.sigma)
 
     def _sample(
         self, rewards: Floats, draws: int, rng: Generator, arm: int
     ) -> tuple[Floats, Floats]:
-        means, sds = self._draw_parameters(rewards, draws, rng)
+        if len(rewards) < (least := self._inference.least_for_posterior):
+            raise ValueError(
+                f"{self!r} has no posterior until an arm has {least} or more rewards, "
+                f"got {len(rewards)}"
+            )
+        drawn = self._inference.draw(Sample(rewards, np.ones(len(rewards))), draws, rng)
         nodes, weights = normal_grid()
-        return means[:, None] + sds[:, None] * nodes, np.tile(weights, (draws, 1))
+        return drawn.means[:, None] + drawn.sds[:, None] * nodes, np.tile(weights, (draws, 1))
 
-    def _posterior(self, risk: Risk, n_arms: int) -> "GaussianPosterior":
+
+class DrawnNormals(Drawn):
+    def __init__(self, means: Floats, sds: Floats) -> None:
+        self.means, self.sds = means, sds
+        self.parameters = {"mu": means, "sigma": sds}
+
+    def rho(self, risk: Risk) -> Floats:
+        return Evaluator(risk).of_normals(self.means, self.sds)
+
+    def predict(self, draws: int, rewards: int, rng: Generator) -> Floats:
+        means, sds = self.means[:draws, None], self.sds[:draws, None]
+        return means + sds * rng.standard_normal((len(means), rewards))
+
+
+class GaussianInference(Inference):
+    def __init__(self, sigma: float | None) -> None:
+        self._sigma = sigma
+        # With three rewards and an unknown σ there is a posterior, but it has no mean.
+        self.least_for_posterior, self.least_for_estimate = (3, 4) if sigma is None else (1, 1)
+
+    def start(self, risk: Risk, n_arms: int) -> GaussianPosterior:
         compiled = Evaluator(risk).compile(normal=True)
-        return GaussianPosterior(compiled, self.sigma or np.nan, self._least_rewards)
+        return GaussianPosterior(compiled, self._sigma or np.nan, self.least_for_posterior)
 
+    @property
+    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+        return {"mu": {}, "sigma": {}}
 
-class GaussianPosterior(NamedTuple):
-    risk: CompiledRisk
-    sigma: float  # NaN if unknown
-    least_rewards: int
+    def draw(self, sample: Sample, draws: int, rng: Generator) -> DrawnNormals:
+        means, sds = np.empty(draws), np.empty(draws)
+        sigma = self._sigma or np.nan
+        draw_normals(new_ledger(1, None), sample, sigma, address_of(rng), means, sds)
+        return DrawnNormals(means, sds)
 
+    def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
+        return [
+            ArmPosterior(partial(self.draw, sample), 1) if n >= self.least_for_posterior else None
+            for sample, n in zip(evidence.observed, evidence.n, strict=True)
+        ]
 
-@inline
-def _draw_normal(tally: Any, sigma: float, rng: Generator) -> tuple[float, float]:
-    if math.isnan(sigma):
-        sigma = math.sqrt(tally.squares / rng.chisquare(tally.observed - 2.0))
-    return tally.average + sigma / math.sqrt(tally.observed) * rng.standard_normal(), sigma
+    def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
+        def fit_normals(
+            resampled: dict[int, Resampled], draws: int, rng: Generator
+        ) -> Iterator[tuple[int, Drawn]]:
+            # One level for all arms, so that what the blocks add to each still cancels.
+            levels = rng.random(draws)
+            for arm, own in resampled.items():
+                if evidence.independent[arm] >= self.least_for_posterior:
+                    yield arm, self._normals_like(own, evidence.observed[arm], levels, rng)
 
+        return fit_normals
 
-@kernel
-def _draw_normals(
-    ledger: Ledger,
-    rewards: Floats,
-    sigma: float,
-    rng_address: RngAddress,
-    means: Floats,
-    sds: Floats,
-) -> None:
-    rng = generator_at(rng_address)
-    for row in range(len(rewards)):
-        record_reward(ledger, 0, rewards[row], 1)
-    for draw in range(len(means)):
-        means[draw], sds[draw] = _draw_normal(ledger.arms[0], sigma, rng)
+    def _normals_like(
+        self, resampled: Resampled, sample: Sample, levels: Floats, rng: Generator
+    ) -> DrawnNormals:
+        """The moments of each draw, widened so that on plain rows μ would have its usual spread."""
+        centre = np.average(sample.values, weights=sample.counts)
+        deviations, n = resampled.values - centre, max(sample.size, self.least_for_posterior)
+        shifts = (deviations * resampled.weights).sum(axis=1)
+        if self._sigma is not None:
+            undrawn = self._sigma * np.sqrt(2 / (n * (n + 1))) * rng.standard_normal(len(shifts))
+            return DrawnNormals(centre + shifts + undrawn, np.full(len(shifts), self._sigma))
+        variances = ((deviations - shifts[:, None]) ** 2 * resampled.weights).sum(axis=1)
+        student = np.sqrt((n + 1) / special.chdtri(n - 2, levels))
+        return DrawnNormals(centre + student * shifts, student * np.sqrt(variances))
 
+    def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
+        constant = np.array([len(sample.values) == 1 for sample in evidence.observed])
+        pieces, t = evidence.independent, int(evidence.independent.sum()) + 1
+        return must_play(pieces, self.least_for_posterior, constant & (self._sigma is None), t)
 
-@absorb.register(GaussianPosterior)
-def _absorb(posterior: GaussianPosterior, row: Row) -> None:
-    """The ledger already holds the mean and the squares."""
-
-
-@fitted_rho.register(GaussianPosterior)
-def _fitted_rho(posterior: GaussianPosterior, ledger: Ledger, arm: int) -> float:
-    tally, sigma = ledger.arms[arm], posterior.sigma
-    if math.isnan(sigma):
-        sigma = math.sqrt(tally.squares / tally.observed)
-    return rho_of_normal(posterior.risk, mean_reward(tally), sigma)
-
-
-@draw_scores.register(GaussianPosterior)
-def _draw_scores(
-    posterior: GaussianPosterior, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
-) -> None:
-    any_proper = False
-    for arm in range(len(drawing)):
-        tally = ledger.arms[arm]
-        proper = tally.observed >= posterior.least_rewards
-        any_proper |= proper and tally.available
-        if pulls_of(tally) < posterior.least_rewards or (
-            proper
-            and math.isnan(posterior.sigma)
-            and tally.squares == 0
-            and pulls_of(tally) < math.sqrt(current_round(ledger))
-        ):
-            ledger.scores[arm] = np.inf
-        elif proper and drawing[arm]:
-            mean, sd = _draw_normal(tally, posterior.sigma, rng)
-            ledger.scores[arm] = max(ledger.scores[arm], rho_of_normal(posterior.risk, mean, sd))
-    if not any_proper:
-        ledger.scores[:] = np.inf  # nothing can be drawn, so the arms go on in turn
+    def cautions(self, risk: Risk, evidence: Evidence, *, optimistic: bool) -> Iterator[Caution]:
+        yield from super().cautions(risk, evidence, optimistic=optimistic)
+        estimated = evidence.independent >= self.least_for_estimate
+        if constant := evidence.labels_where(estimated & self.forced(evidence, optimistic=True)):
+            yield Caution(
+                Doubt.NO_SPREAD,
+                constant,
+                f"all rewards are equal for {listed(constant)}, so the spread is unknown: the "
+                "interval is too narrow, and prob_best is only the chance of being played next",
+            )

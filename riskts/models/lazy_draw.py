@@ -68,9 +68,18 @@ def new_race(window: tuple[float, float], n_arms: int, rows: int) -> Race:
 
 @helper
 def run_race(
-    race: Race, tree: RewardTree, risk: CompiledRisk, ledger: Ledger, drawing: Any, rng: Generator
+    race: Race,
+    tree: RewardTree,
+    ceiling: float,
+    risk: CompiledRisk,
+    ledger: Ledger,
+    drawing: Any,
+    rng: Generator,
 ) -> None:
-    """Do what `draw_scores` does for the winner only: arms that cannot win end on −∞."""
+    """Do what `draw_scores` does for the winner only: arms that cannot win end on −∞.
+
+    An atom above `ceiling` counts as lying there.
+    """
     scores, brackets, contenders = ledger.scores, race.brackets, race.contenders
     nodes = tree.nodes
     entered, first, leader = 0, 0, -np.inf
@@ -79,7 +88,7 @@ def run_race(
             bracket, root = brackets[arm], nodes[arm]
             bracket.low = scores[arm]
             bracket.high = np.inf if drawing[arm] else scores[arm]
-            bracket.blur = (root.high - root.low) * (race.top * _FIRST_CUT / _NEXT_CUT)
+            bracket.blur = _width(root, ceiling) * (race.top * _FIRST_CUT / _NEXT_CUT)
             bracket.first, bracket.size = first, 1
             race.block_nodes[first], race.block_masses[first] = arm, 1.0
             first += tree.distinct[arm]
@@ -94,7 +103,7 @@ def run_race(
             bracket = brackets[contenders[place]]
             alive = bracket.high >= least_tied(leader)
             if alive and bracket.high > bracket.low and bracket.high - bracket.low >= widest / 2:
-                _split_blocks(race, nodes, bracket, rng)
+                _split_blocks(race, nodes, ceiling, bracket, rng)
                 _narrow(race, risk, bracket, least_tied(leader))
                 leader = max(leader, bracket.low)
 
@@ -118,7 +127,12 @@ def run_race(
 
 
 @inline
-def _split_blocks(race: Race, nodes: Any, bracket: Any, rng: Generator) -> None:
+def _width(node: Any, ceiling: float) -> float:
+    return min(node.high, ceiling) - min(node.low, ceiling)
+
+
+@inline
+def _split_blocks(race: Race, nodes: Any, ceiling: float, bracket: Any, rng: Generator) -> None:
     """Split the blocks that ρ reads until each is well below the largest blur among them."""
     unvisited, depth = race.unvisited, bracket.size
     for block in range(depth):
@@ -136,7 +150,7 @@ def _split_blocks(race: Race, nodes: Any, bracket: Any, rng: Generator) -> None:
             mass, depth = max(1 - below, 0.0), 0  # all that is left lies above what ρ reads
         else:
             while below + mass >= race.bottom - _MARGIN:
-                blur = mass * (node.high - node.low)
+                blur = mass * _width(node, ceiling)
                 if not (blur > 0 and blur >= cut):
                     largest = max(largest, blur)
                     break
@@ -149,7 +163,8 @@ def _split_blocks(race: Race, nodes: Any, bracket: Any, rng: Generator) -> None:
                 depth += 1
                 mass = lower * share
         race.block_nodes[block], race.block_masses[block] = position, mass
-        race.block_lows[block], race.block_highs[block] = node.low, node.high
+        race.block_lows[block] = min(node.low, ceiling)
+        race.block_highs[block] = min(node.high, ceiling)
         below += mass
         block += 1
     bracket.size, bracket.blur = block - bracket.first, largest

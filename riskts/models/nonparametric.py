@@ -1,44 +1,51 @@
-"""Any rewards up to a known bound."""
+"""Any rewards, with no shape assumed."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
-from riskts._checks import Floats, number, set_fields
-from riskts._ledger import Ledger
+from riskts._checks import Floats, listed, number, set_fields
+from riskts.evidence import Evidence, Sample
+from riskts.evidence.ends import END_COUNT, Ends
+from riskts.evidence.merging import merge_neighbours
+from riskts.evidence.resampling import Resampled
 from riskts.models import lazy_draw, reward_tree
-from riskts.models.base import (
-    BuiltInModel,
-    Capacity,
-    absorb,
-    draw_scores,
-    fitted_rho,
-    with_capacity,
-)
-from riskts.models.dirichlet import dirichlet_weights, draw_dirichlet
+from riskts.models.base import BuiltInModel
+from riskts.models.bootstrap import bootstrap
+from riskts.models.caution import Caution, Doubt
+from riskts.models.dirichlet import dirichlet_weights
 from riskts.models.domain import Domain
-from riskts.models.lazy_draw import Race, new_race, run_race
-from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
-from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
+from riskts.models.drawn import ArmPosterior, Completion, Drawn, DrawnAtoms
+from riskts.models.inference import Inference
+from riskts.models.nonparametric_state import NonparametricPosterior, exploring_atom, new_posterior
 from riskts.risks import Evaluator, Risk
-from riskts.risks.compiled import CompiledRisk, rho_of_atoms
-from riskts.rows import Row
+
+_LEAST_FOR_INTERVAL, _FEW = 4, 10
+_LEAST_IN_TAIL, _LEAST_IN_TAIL_IF_OPTIMISTIC = 2, 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NonparametricModel(BuiltInModel):
-    """Any rewards up to `upper`, with no shape assumed (Riou & Honda 2020).
+    """Any rewards, with no shape assumed (Riou & Honda 2020).
 
-    A draw puts Dirichlet(1, …, 1) weights on the arm's rewards and on one more atom at `upper`.
-    That atom is optimistic only for a monotone ρ: with a penalty such as `Variance`, an arm that
-    starts badly can be starved. No draw falls below the worst reward seen, so intervals are too
-    narrow on little data.
+    For a pick, a draw puts Dirichlet(1, …, 1) weights on the arm's rewards and on one more atom,
+    which makes the policy explore. That atom lies at `upper`. With no `upper`, untried arms go
+    first, and it lies a quarter of the range of all rewards above the best of them; that has no
+    proof. It is optimistic only for a monotone ρ: with a penalty such as `Variance`, an arm that
+    starts badly can be starved.
+
+    Reports leave that atom out. They put half a reward's weight beyond each end of the arm's own
+    rewards, for what has not been seen yet. `sample` draws as a pick does, for one arm.
 
     Args:
-        upper: The best possible reward.
+        upper: The best possible reward, if there is one.
+        lower: The worst possible reward, if there is one. No report goes below it.
 
     Examples:
         >>> values, weights = NonparametricModel(upper=1).sample([0.4, 0.2], draws=500, rng=0)
@@ -46,90 +53,162 @@ class NonparametricModel(BuiltInModel):
         (array([0.2, 0.4, 1. ]), (500, 3))
     """
 
-    upper: float
+    upper: float | None = None
+    lower: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        set_fields(self, upper=number("upper", self.upper, "the best possible reward, and finite"))
+        for name, end in {"upper": "best", "lower": "worst"}.items():
+            if (bound := getattr(self, name)) is not None:
+                rule = f"the {end} possible reward, and finite (or None if there is none)"
+                set_fields(self, **{name: number(name, bound, rule)})
+        if self.lower is not None and self.upper is not None and self.lower > self.upper:
+            raise ValueError(f"lower must be at most upper, got {self.lower} and {self.upper}")
+
+    def __repr__(self) -> str:
+        bounds = {"upper": self.upper, "lower": self.lower}
+        given = ", ".join(f"{name}={x!r}" for name, x in bounds.items() if x is not None)
+        return f"{type(self).__qualname__}({given})"
 
     @cached_property
-    def _domain(self) -> Domain:
-        rule = f"NonparametricModel takes rewards up to upper={self.upper:.15g}; raise upper"
-        return Domain(rule, high=self.upper)
+    def _inference(self) -> "NonparametricInference":
+        return NonparametricInference(self.lower, self.upper)
 
     def _sample(
         self, rewards: Floats, draws: int, rng: Generator, arm: int
     ) -> tuple[Floats, Floats]:
-        values = np.sort(np.append(rewards, self.upper))
+        if (atom := self._inference.atom_above([rewards])) is None:
+            raise ValueError(f"{self!r} has no posterior until an arm has a reward, got none")
+        values = np.sort(np.append(rewards, atom))
         return values, dirichlet_weights(np.ones(len(values)), draws, rng)
 
-    def _posterior(self, risk: Risk, n_arms: int) -> "NonparametricPosterior":
-        return NonparametricPosterior(
-            risk=Evaluator(risk).compile(),
-            monotone=bool(risk.monotone),
-            tail_mean=Evaluator(risk).tail_mean or 0.0,
-            tree=new_tree(n_arms, first_reward=self.upper),
-            race=new_race(Evaluator(risk).window, n_arms, 0),
-            lists=new_lists(n_arms, 0),
-        )
 
-    def _bytes(self, n_arms: int, rewards: int) -> int:
+class NonparametricInference(Inference):
+    explores = True
+    can_misfit = False
+    least_for_estimate = 1
+
+    def __init__(self, lower: float | None, upper: float | None) -> None:
+        self._upper = upper
+        limits = {"from lower": lower, "up to upper": upper}
+        within = " ".join(f"{words}={x:.15g}" for words, x in limits.items() if x is not None)
+        if within:
+            fix = "raise upper" if lower is None else "widen the bounds"
+            self.domain = Domain(
+                f"NonparametricModel takes rewards {within}; {fix}",
+                -math.inf if lower is None else lower,
+                math.inf if upper is None else upper,
+            )
+
+    def start(self, risk: Risk, n_arms: int) -> NonparametricPosterior:
+        return new_posterior(risk, n_arms, self._upper)
+
+    def memory(self, n_arms: int, rewards: int) -> int:
         return (n_arms + rewards) * (reward_tree.BYTES_PER_REWARD + lazy_draw.BYTES_PER_REWARD)
 
+    def can_starve(self, risk: Risk) -> bool:
+        return not risk.monotone
 
-class NonparametricPosterior(NamedTuple):
-    risk: CompiledRisk
-    monotone: bool
-    tail_mean: float  # α if ρ is the mean of the worst α, else 0
-    tree: RewardTree  # each arm's rewards, and the atom at `upper`
-    race: Race
-    lists: SortedLists
+    def atom_above(self, rewards: list[Floats]) -> float | None:
+        """The exploring atom, given each arm's rewards. None while nothing can place it."""
+        tried = [own for own in rewards if len(own)]
+        if self._upper is not None or not tried:
+            return self._upper
+        return exploring_atom(float(min(map(np.min, tried))), float(max(map(np.max, tried))))
+
+    def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
+        atom = self.atom_above([sample.values for sample in evidence.observed])
+
+        def posterior_of(sample: Sample) -> ArmPosterior:
+            if optimistic and atom is not None:
+                sample, ends = sample.plus(atom, 1), None
+            else:
+                ends = Ends.of(sample, self.support)
+            merged = merge_neighbours(sample, risk)
+            return ArmPosterior(partial(bootstrap, sample, merged, ends), len(merged.values))
+
+        forced = self.forced(evidence, optimistic=optimistic)
+        pairs = zip(evidence.observed, forced, strict=True)
+        return [None if untried else posterior_of(sample) for sample, untried in pairs]
+
+    def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
+        samples = evidence.observed
+        atom = self.atom_above([sample.values for sample in samples])
+        # A filled cell counts as a condition met. The doubt about it is drawn with the filling.
+        met = {
+            arm: Sample(values, counts / (1 - evidence.filled_share[arm]))
+            for arm, (values, counts) in enumerate(samples)
+            if len(values)
+        }
+        ends = {arm: Ends.of(sample, self.support) for arm, sample in met.items()}
+
+        def add_exploring_atom(
+            resampled: dict[int, Resampled], draws: int, rng: Generator
+        ) -> Iterator[tuple[int, Drawn]]:
+            for arm, (values, weights) in resampled.items():
+                share = rng.beta(1, samples[arm].size, (draws, 1))
+                values = np.hstack([values, np.maximum(values[:, -1:], np.float64(atom))])
+                yield arm, DrawnAtoms(values, np.hstack([(1 - share) * weights, share]))
+
+        def add_ends(
+            resampled: dict[int, Resampled], draws: int, rng: Generator
+        ) -> Iterator[tuple[int, Drawn]]:
+            for place, (arm, (values, weights)) in enumerate(resampled.items()):
+                # With blocks the ends stand for conditions not yet met, which all arms would meet.
+                if place == 0 or not evidence.has_blocks:
+                    masses, levels = rng.standard_gamma(END_COUNT, (draws, 2)), rng.random(draws)
+                    luck = rng.standard_exponential((draws, 2))
+                inside = special.gammainccinv(met[arm].size, 1 - levels)[:, None]
+                total = inside + masses.sum(axis=1, keepdims=True)
+                low, high = np.hsplit(masses / total, 2)
+                weights = np.hstack([low, weights * (inside / total), high])
+                yield arm, DrawnAtoms(ends[arm].around(values, luck), weights)
+
+        return add_exploring_atom if optimistic else add_ends
+
+    def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
+        scores_upper = optimistic and self._upper is not None and evidence.cells is None
+        return (evidence.n == 0) & (not scores_upper)
+
+    def least_for_interval(self, *, optimistic: bool) -> int:
+        return self.least_for_estimate if optimistic else _LEAST_FOR_INTERVAL
+
+    def cautions(self, risk: Risk, evidence: Evidence, *, optimistic: bool) -> Iterator[Caution]:
+        yield from super().cautions(risk, evidence, optimistic=optimistic)
+        if not optimistic:
+            yield from _few_rewards(evidence)
+        if (level := Evaluator(risk).tail_level) is not None:
+            yield from _thin_tails(risk, level, evidence, optimistic)
 
 
-@with_capacity.register(NonparametricPosterior)
-def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> NonparametricPosterior:
-    race = posterior.race
-    return posterior._replace(
-        tree=with_capacity(posterior.tree, capacity),
-        race=new_race((race.bottom, race.top), len(race.brackets), capacity.rows),
-        lists=new_lists(len(race.brackets), capacity.rows),
-    )
+def _few_rewards(evidence: Evidence) -> Iterator[Caution]:
+    pieces, name = evidence.independent, f"{evidence.piece}s"
+    if short := evidence.labels_where((pieces > 0) & (pieces < _LEAST_FOR_INTERVAL)):
+        text = f"fewer than {_LEAST_FOR_INTERVAL} {name} for {listed(short)}: the interval is NaN"
+        yield Caution(Doubt.NO_INTERVAL, short, text)
+    if few := evidence.labels_where((pieces > 0) & (pieces < _FEW)):
+        yield Caution(
+            Doubt.FEW_REWARDS,
+            few,
+            f"fewer than {_FEW} {name} for {listed(few)}: on so few, prob_best favours the arms "
+            "with the most spread",
+        )
 
 
-@absorb.register(NonparametricPosterior)
-def _absorb(posterior: NonparametricPosterior, row: Row) -> None:
-    insert(posterior.tree, row.arm, row.reward, row.count)
-
-
-@fitted_rho.register(NonparametricPosterior)
-def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> float:
-    tree, rewards = posterior.tree, ledger.arms[arm].observed
-    if posterior.tail_mean:
-        tail = posterior.tail_mean * rewards
-        return sum_between(tree.nodes, arm, 0.0, tail) / tail
-    values, counts = list_rewards(posterior.lists, tree, arm, ledger.arms[arm].version, 0)
-    weights = posterior.lists.weights[: len(values)]
-    for atom in range(len(values)):
-        weights[atom] = counts[atom] / rewards
-    weights[-1] = (counts[-1] - 1) / rewards  # the atom at `upper` is no reward
-    return rho_of_atoms(posterior.risk, values, weights)
-
-
-@draw_scores.register(NonparametricPosterior)
-def _draw_scores(
-    posterior: NonparametricPosterior,
-    ledger: Ledger,
-    drawing: Any,
-    rng: Generator,
-    winner_only: bool,
-) -> None:
-    tree = posterior.tree
-    if winner_only and posterior.monotone:
-        run_race(posterior.race, tree, posterior.risk, ledger, drawing, rng)
-        return
-    for arm in range(len(drawing)):
-        if drawing[arm]:
-            values, counts = list_rewards(posterior.lists, tree, arm, ledger.arms[arm].version, 0)
-            weights = posterior.lists.weights[: len(values)]
-            draw_dirichlet(counts, 1.0, rng, weights)
-            rho = rho_of_atoms(posterior.risk, values, weights)
-            ledger.scores[arm] = max(ledger.scores[arm], rho)
+def _thin_tails(
+    risk: Risk, level: float, evidence: Evidence, optimistic: bool
+) -> Iterator[Caution]:
+    if optimistic:
+        least, fewest, fault = _LEAST_IN_TAIL_IF_OPTIMISTIC, 1, "the interval is too narrow"
+        cause = "no draw is worse than the worst reward seen"
+    else:
+        least, fewest, fault = _LEAST_IN_TAIL, _FEW, "the tail is hardly seen"
+        cause = "the figures extrapolate beyond them"
+    needed, name = math.ceil(round(min(least / level, 1e18), 6)), f"{evidence.piece}s"
+    pieces = evidence.independent
+    if thin := evidence.labels_where((pieces >= fewest) & (pieces < needed)):
+        yield Caution(
+            Doubt.THIN_TAIL,
+            thin,
+            f"{fault} for {listed(thin)}: fewer than {least} {name} lie in the tail that {risk!r} "
+            f"reads, and {cause}. An arm needs {needed:,} {name}",
+        )

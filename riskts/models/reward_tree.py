@@ -11,7 +11,7 @@ import numpy as np
 
 from riskts._checks import Floats, Integers
 from riskts._native import helper, inline
-from riskts.models.base import Capacity, with_capacity
+from riskts.models.state import Capacity, with_capacity
 
 MAX_ROWS = 10**9  # positions are 32-bit
 MAX_DEPTH = 64

@@ -1,6 +1,5 @@
 """The figure of what an agent believes now."""
 
-import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,10 +10,10 @@ from matplotlib.figure import Figure
 
 from riskts._checks import Seed
 from riskts.agent import Agent
-from riskts.diagnostics.draws import draw_rho
+from riskts.diagnostics.summary import summarise
 from riskts.plots import style
 from riskts.plots.ecdf import draw_ecdfs
-from riskts.plots.evidence import Evidence, chance_name
+from riskts.plots.snapshot import Snapshot, chance_name, merit
 
 
 def plot_posterior(
@@ -26,6 +25,7 @@ def plot_posterior(
     rng: Seed = None,
     negate: bool = False,
     label: str | None = None,
+    optimistic: bool = False,
 ) -> Figure:
     """Plot the posterior of each arm's ρ: its distribution function, its interval and P(best).
 
@@ -33,27 +33,26 @@ def plot_posterior(
 
     Args:
         agent: An agent with a Thompson policy.
-        arms: Labels of the arms to show; by default the 20 most likely to be best.
+        arms: Labels of the arms to show; by default the 20 with the best estimates.
         ci_prob: The mass of the credible intervals.
         draws: The number of posterior draws.
         rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
+        optimistic: Show the draws of the picks, as in `Agent.summary`.
 
     Returns:
         The Figure.
     """
-    evidence = Evidence.of(agent, negate, label)
-    policy, rewards, rng = evidence.policy, evidence.by_arm(), np.random.default_rng(rng)
-    same_stream = copy.deepcopy(rng)
-    table = evidence.summary(policy, rewards, ci_prob, draws, rng)
-    looks = style.choose_arms(evidence.labels, evidence.merit(table), arms)
+    snapshot = Snapshot.of(agent, negate, label, optimistic)
+    summary = summarise(snapshot.beliefs, ci_prob, draws, np.random.default_rng(rng))
+    table, looks = snapshot.shown(summary), style.choose_arms(snapshot.labels, merit(summary), arms)
     positions = [look.position for look in looks]
     shown = table.iloc[positions]
-    rho = evidence.sign * draw_rho(policy, rewards, draws, same_stream).T[positions]
-    known = shown["rho"].notna().to_numpy()
-    bulk = np.quantile(rho[known], [0.01, 0.99], axis=1, method="nearest")
-    view = style.view_of(np.append(bulk, shown[["rho", "rho_low", "rho_high"]]))
+    rho = snapshot.sign * summary.rho.T[positions]
+    known = shown["median"].notna().to_numpy()
+    bulk = np.quantile(rho[known], [0.025, 0.975], axis=1, method="nearest")
+    view = style.view_of(np.append(bulk, shown[["median", "rho_low", "rho_high"]]))
 
     row_height = 0.36 if any("\n" in look.name for look in looks) else 0.24
     heights = [2.0, 0.3 + row_height * len(looks)]
@@ -69,10 +68,10 @@ def plot_posterior(
     style.label_axes(curves, y="Posterior probability\nof this value or less")
 
     _draw_intervals(intervals, shown, looks)
-    quantity = style.fit(evidence.axis_name(repr(policy.risk)), 56)
+    quantity = style.fit(snapshot.axis_name(), 56)
     style.label_axes(intervals, y=style.arms_heading(looks, len(table)))
     intervals.set_xlabel(
-        f"{quantity}\nPosterior mean and {100 * ci_prob:g}% interval", **style.VERBATIM
+        f"{quantity}\nPosterior median and {100 * ci_prob:g}% interval", **style.VERBATIM
     )
     _draw_chances(figure.add_subplot(grid[1, 1]), shown, looks, chance_name(table))
     return figure
@@ -80,13 +79,13 @@ def plot_posterior(
 
 def _draw_intervals(ax: Axes, shown: pd.DataFrame, looks: list[style.Look]) -> None:
     for row, (look, arm) in enumerate(zip(looks, shown.itertuples(), strict=True)):
-        if np.isnan(arm.rho):
+        if np.isnan(arm.median):
             reason = "too few rewards" if arm.n else "no rewards yet"
             place: Any = {"transform": ax.get_yaxis_transform(), "ha": "center", "va": "center"}
             ax.text(0.5, row, reason, color=style.GREY, fontsize="small", **place)
         else:
             ax.plot([arm.rho_low, arm.rho_high], [row, row], linewidth=2, **look.line)
-            ax.plot(arm.rho, row, "o", color=look.colour, markeredgecolor="white", markersize=7)
+            ax.plot(arm.median, row, "o", color=look.colour, markeredgecolor="white", markersize=7)
     counts = shown["n"].tolist()
     style.label_rows(
         ax, [f"{look.name} (n = {n:,})" for look, n in zip(looks, counts, strict=True)]

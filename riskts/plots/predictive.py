@@ -11,20 +11,20 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from riskts._checks import Seed, count
+from riskts._checks import Floats, Seed, count
 from riskts.agent import Agent
+from riskts.diagnostics.beliefs import check_draws
 from riskts.diagnostics.checks import (
     FALSE_ALARMS,
     MOST_COMPARED,
-    DriftCheck,
     ShapeCheck,
     check_drift,
     check_shape,
+    series_of,
 )
-from riskts.diagnostics.draws import check_draws
 from riskts.plots import style
 from riskts.plots.ecdf import draw_ecdfs
-from riskts.plots.evidence import Evidence
+from riskts.plots.snapshot import Snapshot
 
 _MOST_IN_ONE_COLUMN = 6
 _REPLICATES_DRAWN = 20
@@ -45,12 +45,15 @@ def plot_predictive(
     rng: Seed = None,
     negate: bool = False,
     label: str | None = None,
+    optimistic: bool = False,
 ) -> Figure:
-    """Check each arm's rewards against the model, in two panels that are each marked if they fail.
+    """Check each arm's rewards against the model, in panels that are each marked if they fail.
 
     *Shape* sets the rewards' distribution function among those of samples from the posterior.
-    It catches a Gaussian model on skewed rewards, or a prior at odds with the data. *Drift* sums
-    the rewards' ranks in order of arrival, and leaves its band if their level or spread changed.
+    It catches a Gaussian model on skewed rewards, or a prior at odds with the data. It is left out
+    where it cannot fail: under the nonparametric model, or a prior worth two rewards or fewer.
+    *Drift* sums the rewards' ranks in order of arrival, and leaves its band if their level or
+    spread changed. It ranks rewards within their blocks, and takes each unit's mean.
     A check fails at p ≤ 0.01; the p-value of drift allows for the number of arms shown.
 
     Args:
@@ -60,29 +63,34 @@ def plot_predictive(
         rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
+        optimistic: Show the draws of the picks, as in `Agent.summary`.
 
     Returns:
         The Figure.
     """
-    evidence, rng = Evidence.of(agent, negate, label), np.random.default_rng(rng)
+    snapshot, rng = Snapshot.of(agent, negate, label, optimistic), np.random.default_rng(rng)
     draws = check_draws(count("draws", draws, round(1 / FALSE_ALARMS) - 1), MOST_COMPARED)
-    rewards = list(evidence.by_arm().values())
-    looks = style.choose_arms(evidence.labels, np.array([len(each) for each in rewards]), arms)
+    beliefs, evidence = snapshot.beliefs, snapshot.beliefs.evidence
+    looks = style.choose_arms(evidence.labels, evidence.n.astype(float), arms)
 
-    across = 1 if len(looks) <= _MOST_IN_ONE_COLUMN else 2
-    down = math.ceil(len(looks) / across)
+    panels = 2 if beliefs.inference.can_misfit else 1  # for each arm
+    across = (1 if len(looks) <= _MOST_IN_ONE_COLUMN else 2) * 2
+    down = math.ceil(panels * len(looks) / across)
     height = 1.6 + 0.18 * max(_heading(look).count("\n") for look in looks)
-    figure = style.new_figure(0.9 + height * down, style.WIDTH * (1 if across == 1 else 1.6))
+    figure = style.new_figure(0.9 + height * down, style.WIDTH * (1 if across == 2 else 1.6))
     for place, look in enumerate(looks):
-        shape, drift = (figure.add_subplot(down, 2 * across, 2 * place + side) for side in (1, 2))
-        own = rewards[look.position]
-        fit = check_shape(evidence.policy, own, look.position, draws, rng)
-        _draw_shape(shape, fit, look, evidence.sign, len(own))
-        _draw_drift(drift, check_drift(evidence.sign * own, len(looks)), look, len(own))
-        lowest = place >= len(looks) - across
-        x = evidence.reward_name if label is not None else evidence.reward_name.capitalize()
-        style.label_axes(shape, style.fit(x, 32) * lowest, "Share at or below")
-        style.label_axes(drift, "Rewards of this arm, in order" * lowest, "Sum of ranks")
+        *shape, drift = (
+            figure.add_subplot(down, across, panels * place + side + 1) for side in range(panels)
+        )
+        lowest, n = place >= len(looks) - across // panels, int(evidence.n[look.position])
+        for ax in shape:
+            _draw_shape(ax, check_shape(beliefs, look.position, draws, rng), look, snapshot.sign, n)
+            x = snapshot.reward_name if label is not None else snapshot.reward_name.capitalize()
+            style.label_axes(ax, style.fit(x, 32) * lowest, "Share at or below")
+        series = series_of(evidence, look.position)
+        _draw_drift(drift, None if series is None else snapshot.sign * series, look, len(looks))
+        order = f"{evidence.piece.capitalize()}s of this arm, in order"
+        style.label_axes(drift, order * lowest, "Sum of ranks")
 
     key = {
         "Observed": Line2D([], [], color="black", **_PATHS["level"]),
@@ -90,6 +98,9 @@ def plot_predictive(
         "Observed, for a change of spread": Line2D([], [], color="black", **_PATHS["spread"]),
         "No drift (99%)": Patch(**_BAND),
     }
+    if panels == 1:
+        del key["Simulated from the posterior"]
+    total = len(evidence.labels)
     style.add_legend(
         figure,
         list(key.values()),
@@ -98,7 +109,7 @@ def plot_predictive(
         ncols=len(key),
         columnspacing=1,
         handlelength=1.5,
-        title=style.arms_heading(looks, len(rewards)) if len(looks) < len(rewards) else None,
+        title=style.arms_heading(looks, total) if len(looks) < total else None,
     )
     return figure
 
@@ -117,9 +128,13 @@ def _draw_shape(ax: Axes, check: ShapeCheck | None, look: style.Look, sign: int,
     _give_verdict(ax, look, "shape", check.p_value)
 
 
-def _draw_drift(ax: Axes, check: DriftCheck | None, look: style.Look, n: int) -> None:
+def _draw_drift(ax: Axes, series: Floats | None, look: style.Look, arms_checked: int) -> None:
+    check = None if series is None else check_drift(series, arms_checked)
+    n = 0 if series is None else len(series)
     if check is None:
-        style.note(ax, "All rewards are equal" if n > 1 else "Too few rewards")
+        ax.set_title(look.name, loc="left", fontsize="medium", **style.VERBATIM)
+        reason = "Nothing varies" if n > 1 else "Too few rewards"
+        style.note(ax, "Counted rows have no order" if series is None else reason)
         return
     ax.axhspan(-check.limit, check.limit, **_BAND)
     seen = np.linspace(0, n, min(n + 1, _POINTS_ON_A_PATH), dtype=int)

@@ -1,10 +1,11 @@
 """Figures of an agent's summary as one thing varies: the rewards seen, or the level of risk."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,17 +16,20 @@ from matplotlib.ticker import (
     NullFormatter,
     PercentFormatter,
 )
+from matplotlib.transforms import ScaledTranslation
 
 from riskts._checks import Floats, Seed, everywhere, floats
 from riskts.agent import Agent
+from riskts.diagnostics.summary import Summary, summarise
+from riskts.evidence import UnlinkedError
 from riskts.plots import style
-from riskts.plots.evidence import Evidence, chance_name
-from riskts.policies import ThompsonSampling
+from riskts.plots.snapshot import Snapshot, chance_name, merit
 from riskts.risks import CVaR
 
 _STEPS = 25
 _LEVELS = (0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
-_MOST_BANDS = 5  # more would hide each other
+_MOST_INTERVALS = 6  # more would not fit side by side
+_POINTS_APART = 1.9
 
 
 def plot_learning(
@@ -38,6 +42,7 @@ def plot_learning(
     rng: Seed = None,
     negate: bool = False,
     label: str | None = None,
+    optimistic: bool = False,
 ) -> Figure:
     """Plot each arm's ρ, its interval and P(best) at 25 points along the agent's history.
 
@@ -45,36 +50,42 @@ def plot_learning(
 
     Args:
         agent: An agent with a Thompson policy.
-        arms: Labels of the arms to show; by default the 20 most likely to be best at the end.
+        arms: Labels of the arms to show; by default the 20 with the best estimates at the end.
         logx: Spread the points on a log axis, to see the start of a long history.
         ci_prob: The mass of the credible intervals.
         draws: The number of posterior draws at each point.
         rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
+        optimistic: Show the draws of the picks, as in `Agent.summary`.
 
     Returns:
         The Figure.
     """
-    evidence, rng = Evidence.of(agent, negate, label), np.random.default_rng(rng)
-    total = len(evidence.rewards)
+    snapshot, rng = Snapshot.of(agent, negate, label, optimistic), np.random.default_rng(rng)
+    beliefs = snapshot.beliefs
+    rows = beliefs.evidence.rows
+    total = len(rows)
     if logx and total:
-        spread = np.geomspace(min(len(evidence.labels), total), total, _STEPS)
+        spread = np.geomspace(min(len(snapshot.labels), total), total, _STEPS)
     else:
         spread = np.linspace(0, total, _STEPS + 1)[1:]
     steps = np.unique(np.rint(spread).clip(min(total, 1))).astype(int)
-    tables = [
-        evidence.summary(evidence.policy, evidence.by_arm(rows), ci_prob, draws, rng)
-        for rows in steps
-    ]
-    merit = evidence.merit(tables[-1])
-    figure, top, bottom = _draw_sweep(evidence, steps, tables, merit, arms, ci_prob)
-    style.label_axes(top, y=evidence.axis_name(repr(evidence.policy.risk)))
-    style.label_axes(bottom, "Rewards seen, over all arms", chance_name(tables[-1]))
+    seen, summaries = [], []
+    for step in steps:
+        with suppress(UnlinkedError):  # a later block links the arms
+            then = replace(beliefs, evidence=beliefs.inference.evidence(rows[:step]))
+            summaries.append(summarise(then, ci_prob, draws, rng))
+            seen.append(then.evidence.n.sum())
+    figure, top, bottom = _draw_sweep(
+        snapshot, np.array(seen), summaries, merit(summaries[-1]), arms, ci_prob
+    )
+    style.label_axes(top, y=snapshot.axis_name())
+    style.label_axes(bottom, "Rewards seen, over all arms", chance_name(summaries[-1].table))
     if logx and total:
         bottom.set_xscale("log")
     else:
-        bottom.set_xlim(0, max(total, 1) * 1.02)
+        bottom.set_xlim(0, max(seen[-1], 1) * 1.03)
         bottom.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         bottom.xaxis.set_major_formatter("{x:,.0f}")
     return figure
@@ -90,6 +101,7 @@ def plot_risk_profile(
     rng: Seed = None,
     negate: bool = False,
     label: str | None = None,
+    optimistic: bool = False,
 ) -> Figure:
     """Plot each arm's CVaR, its interval and P(best) against the level α, under the agent's model.
 
@@ -97,19 +109,20 @@ def plot_risk_profile(
 
     Args:
         agent: An agent with a Thompson policy, whatever its functional.
-        arms: Labels of the arms to show; by default the 20 most likely to be best at some level.
+        arms: Labels of the arms to show; by default the 20 that rank highest at some level.
         alphas: The levels; by default 15 from 0.01 to 1, and the agent's own.
         ci_prob: The mass of the credible intervals.
         draws: The number of posterior draws at each level.
         rng: Whatever `numpy.random.default_rng` takes. The agent's own stream is left alone.
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
+        optimistic: Show the draws of the picks, as in `Agent.summary`.
 
     Returns:
         The Figure.
     """
-    evidence, rng = Evidence.of(agent, negate, label), np.random.default_rng(rng)
-    risk, model = evidence.policy.risk, evidence.policy.model
+    snapshot, rng = Snapshot.of(agent, negate, label, optimistic), np.random.default_rng(rng)
+    risk = snapshot.beliefs.risk
     own = [risk.alpha] if isinstance(risk, CVaR) else []
     levels = floats("alphas", [*_LEVELS, *own] if alphas is None else alphas)
     if not levels.size:
@@ -118,19 +131,25 @@ def plot_risk_profile(
     levels = np.unique(levels)
 
     # One seed for every level keeps the noise of the draws from roughening the curves.
-    rewards, seed = evidence.by_arm(), rng.integers(2**63)
-    tables = [
-        evidence.summary(ThompsonSampling(CVaR(alpha), model), rewards, ci_prob, draws, seed)
+    seed = rng.integers(2**63)
+    summaries = [
+        summarise(
+            replace(snapshot.beliefs, risk=CVaR(alpha)), ci_prob, draws, np.random.default_rng(seed)
+        )
         for alpha in levels
     ]
-    merit = np.max([evidence.merit(table) for table in tables], axis=0)
-    figure, top, bottom = _draw_sweep(evidence, levels, tables, merit, arms, ci_prob)
+    best_merit = np.max([merit(summary) for summary in summaries], axis=0)
+    figure, top, bottom = _draw_sweep(snapshot, levels, summaries, best_merit, arms, ci_prob)
     for alpha in own:
         for ax in (top, bottom):
             ax.axvline(alpha, color=style.GREY, linewidth=0.6, zorder=0)
-    style.label_axes(top, y=evidence.axis_name("CVaR(α)"))
     style.label_axes(
-        bottom, "α: the share of worst outcomes averaged (1 is the mean)", chance_name(tables[-1])
+        top, y=snapshot.axis_name(f"mean {snapshot.reward_name} in the {snapshot.bad_end} α")
+    )
+    style.label_axes(
+        bottom,
+        "α: the share of worst outcomes averaged (1 is the mean)",
+        chance_name(summaries[-1].table),
     )
     bottom.set_xscale("log")
     bottom.xaxis.set(
@@ -142,19 +161,20 @@ def plot_risk_profile(
 
 
 def _draw_sweep(
-    evidence: Evidence,
+    snapshot: Snapshot,
     x: Any,
-    tables: list[pd.DataFrame],
-    merit: Floats,
+    summaries: list[Summary],
+    merits: Floats,
     arms: Iterable[Any] | None,
     ci_prob: float,
 ) -> tuple[Figure, Axes, Axes]:
-    """A panel of ρ above one of P(best), with a summary in `tables` for each `x`."""
-    looks = style.choose_arms(evidence.labels, merit, arms)
-    banded = sorted(looks, key=lambda look: -merit[look.position])[:_MOST_BANDS]
+    """A panel of ρ above one of P(best), with a summary for each `x`."""
+    looks = style.choose_arms(snapshot.labels, merits, arms)
+    leading = sorted(looks, key=lambda look: -merits[look.position])[:_MOST_INTERVALS]
+    tables = [snapshot.shown(summary) for summary in summaries]
     rho, low, high, chance = (
         np.column_stack([table[name] for table in tables])
-        for name in ("rho", "rho_low", "rho_high", "prob_best")
+        for name in ("median", "rho_low", "rho_high", "prob_best")
     )
     waiting = np.isnan(rho).any(axis=0)
     if not waiting[-1]:  # the axis will say P(best), which these points are not
@@ -167,23 +187,31 @@ def _draw_sweep(
         arm = look.position
         handles.append(_draw_curve(top, x, rho[arm], look))
         _draw_curve(bottom, x, chance[arm], look)
-        if look in banded:
-            # The edge is all that shows of an interval at a lone point.
-            band = {"color": look.colour, "alpha": 0.18, "linewidth": 4 * _is_lone(rho[arm])}
-            top.fill_between(x, low[arm], high[arm], **band)
+    # Side by side, since translucent bands would blend into colours that belong to no arm.
+    for place, look in enumerate(leading):
+        inches = (place - (len(leading) - 1) / 2) * _POINTS_APART / 72
+        beside = top.transData + ScaledTranslation(inches, 0, figure.dpi_scale_trans)
+        ends = low[look.position], high[look.position]
+        top.vlines(x, *ends, color=look.colour, linewidth=1.1, transform=beside, zorder=1)
+    # The first points rest on few rewards, and their intervals would squeeze the rest.
+    shown, later = [look.position for look in leading], slice(len(tables) // 4, None)
+    medians = rho[[look.position for look in looks]]
+    top.set_ylim(
+        style.view_of(np.concatenate([medians, low[shown, later], high[shown, later]], axis=None))
+    )
 
-    heading = f"Posterior mean and {100 * ci_prob:g}% interval"
-    if len(banded) < len(looks):
-        heading += f" (for the leading {len(banded)} arms)"
+    heading = f"Posterior median and {100 * ci_prob:g}% interval"
+    if len(leading) < len(looks):
+        heading += f" (for the leading {len(leading)} arms)"
     top.set_title(heading, loc="left", fontsize="medium")
     if np.isnan(rho[[look.position for look in looks]]).all():
         top.text(0.5, 0.5, "Too few rewards", transform=top.transAxes, ha="center", c=style.GREY)
     bottom.set_ylim(-0.03, 1.03)
     bottom.yaxis.set_major_formatter(PercentFormatter(1))
     for ax in (top, bottom):
-        ax.margins(x=0.01)
+        ax.margins(x=0.02)
     style.add_legend(
-        figure, handles, names, title=style.arms_heading(looks, len(merit)), handlelength=3
+        figure, handles, names, title=style.arms_heading(looks, len(merits)), handlelength=3
     )
     figure.align_ylabels()
     return figure, top, bottom

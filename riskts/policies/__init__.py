@@ -5,10 +5,12 @@ from riskts.policies.index import IndexPolicy
 from riskts.policies.optimism import optimistic_distribution
 from riskts.policies.protocol import FullLearner as FullLearner
 from riskts.policies.protocol import Learner, Policy
+from riskts.policies.protocol import adjusts as adjusts
 from riskts.policies.protocol import check_bandit as check_bandit
 from riskts.policies.protocol import check_policy as check_policy
 from riskts.policies.protocol import check_rewards as check_rewards
 from riskts.policies.protocol import is_interpreted as is_interpreted
+from riskts.policies.protocol import learner_after as learner_after
 from riskts.policies.protocol import learner_bytes as learner_bytes
 from riskts.policies.protocol import runs_on_engine as runs_on_engine
 from riskts.policies.protocol import start_learner as start_learner

@@ -11,9 +11,9 @@ from riskts._checks import Floats, Integers
 from riskts._ledger import Ledger, current_round, mean_reward, pulls_of, record_reward
 from riskts._native import Hook, inline
 from riskts._streams import GENERATOR
-from riskts.models.base import Capacity, with_capacity
 from riskts.models.reward_tree import RewardTree, insert, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
+from riskts.models.state import Capacity, with_capacity
 from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms

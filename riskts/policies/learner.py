@@ -16,9 +16,9 @@ from riskts._checks import Floats, Integers, count
 from riskts._ledger import as_records, open_batch, pick_best
 from riskts._native import BOUND, generic, kernel
 from riskts._streams import RngAddress, address_of, generator_at
-from riskts.models.base import Capacity, with_capacity
 from riskts.models.custom import check_repeats
 from riskts.models.domain import Domain
+from riskts.models.state import Capacity, with_capacity
 from riskts.policies.pace import in_slices
 from riskts.rows import ROW, Row, Table, new_table
 from riskts.rows.table import plain_row, rewards_of

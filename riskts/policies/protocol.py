@@ -11,7 +11,7 @@ from riskts.arms import Bandit
 from riskts.models.domain import Domain
 from riskts.policies.custom import CustomLearner
 from riskts.policies.learner import EngineLearner
-from riskts.rows import Table
+from riskts.rows import Rows, Table
 
 _ANY_REWARD = Domain()
 _BYTES_PER_ARM = 512
@@ -72,6 +72,14 @@ class EnginePolicy:
     def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
         raise NotImplementedError
 
+    def _adjusts(self) -> bool:
+        """Whether its picks allow for blocks and units. Raises if they should, but cannot."""
+        return False
+
+    def _start_adjusted(self, rows: Rows, horizon: int | None) -> FullLearner:
+        """A learner that has seen these rows, which have blocks or units. It takes no more."""
+        raise NotImplementedError
+
     @property
     def _domain(self) -> Domain:
         raise NotImplementedError
@@ -105,6 +113,20 @@ def start_learner(policy: Policy, n_arms: int, horizon: int | None) -> FullLearn
     if isinstance(learner, EngineLearner) and learner.n_arms == n_arms:
         return learner
     return CustomLearner(learner, type(policy).__name__, n_arms)
+
+
+def adjusts(policy: Policy) -> bool:
+    """Whether its picks allow for blocks and units. If so, each new row needs a new learner."""
+    return runs_on_engine(policy) and policy._adjusts()
+
+
+def learner_after(policy: Policy, rows: Rows, horizon: int | None) -> FullLearner:
+    """A learner that has seen these rows."""
+    if rows.grouped and runs_on_engine(policy) and policy._adjusts():
+        return policy._start_adjusted(rows, horizon)
+    learner = start_learner(policy, len(rows.arms), horizon)
+    learner.observe(rows.table)
+    return learner
 
 
 def check_rewards(policy: Policy, rewards: Floats, place: Callable[[int], str]) -> None:

@@ -9,21 +9,14 @@ from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, flag, set_fields
 from riskts._ledger import Ledger, as_records, current_round, new_ledger, pulls_of, record_reward
-from riskts.models.base import (
-    BuiltInModel,
-    Capacity,
-    Model,
-    absorb,
-    draw_scores,
-    fitted_rho,
-    with_capacity,
-)
-from riskts.models.custom import CustomPosterior
+from riskts.models import Inference, Model, inference_of
+from riskts.models.adjusted_state import AdjustedPosterior
 from riskts.models.domain import Domain
+from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, with_capacity
 from riskts.policies.learner import EngineLearner, observe, score
 from riskts.policies.protocol import EnginePolicy
 from riskts.risks import Evaluator, Risk, check_risk
-from riskts.rows import Row
+from riskts.rows import Row, Rows
 
 
 @dataclass(frozen=True)
@@ -42,49 +35,55 @@ class PosteriorPolicy(EnginePolicy):
             )
 
     @property
-    def _built_in_model(self) -> BuiltInModel | None:
-        """The model, unless a user wrote its `sample`."""
-        model = self.model
-        if isinstance(model, BuiltInModel) and type(model).sample is BuiltInModel.sample:
-            return model
-        return None
+    def _inference(self) -> Inference:
+        return inference_of(self.model)
 
     @property
     def _domain(self) -> Domain:
-        return (self._built_in_model or BuiltInModel())._domain
+        return self._inference.domain
 
     @property
     def _interpreted(self) -> bool:
-        return self._built_in_model is None or Evaluator(self.risk).interpreted
+        return not self._inference.compiled or Evaluator(self.risk).interpreted
 
     def _naming_errors(self) -> AbstractContextManager[None]:
         return Evaluator(self.risk).naming_errors()
 
     def _bytes(self, n_arms: int, horizon: int) -> int:
-        model = self._built_in_model
-        return (
-            model._bytes(n_arms, horizon) if model else CustomPosterior.BYTES_PER_REWARD * horizon
-        )
+        return self._inference.memory(n_arms, horizon)
 
-    def _learner(
-        self, n_arms: int, horizon: int | None, *, optimistic: bool, taper: bool
-    ) -> EngineLearner:
-        ledger, model = new_ledger(n_arms, horizon), self._built_in_model
-        if model:
-            posterior = model._posterior(self.risk, n_arms)
-        else:
-            posterior = CustomPosterior(self.model, self.risk, n_arms)
-            ledger = as_records(ledger)
-        state = ThompsonState(
+    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
+        inference = self._inference
+        state = self._state(new_ledger(n_arms, horizon), inference.start(self.risk, n_arms))
+        if not inference.compiled:
+            state = state._replace(ledger=as_records(state.ledger))
+        return EngineLearner(self, horizon, state, compiled=inference.compiled)
+
+    def _adjusts(self) -> bool:
+        if not self._inference.adjusts:
+            raise ValueError(
+                f"blocks and units need a built-in model, got {self.model!r}, whose sample sees "
+                "one arm's rewards alone; leave them out, or use NonparametricModel"
+            )
+        return True
+
+    def _start_adjusted(self, rows: Rows, horizon: int | None) -> EngineLearner:
+        posterior = AdjustedPosterior(self._inference, self.risk, rows)
+        ledger, n = as_records(new_ledger(len(rows.arms), horizon)), posterior.evidence.n
+        ledger.arms.observed, ledger.arms.version, ledger.clock.arrived = n, n > 0, n.sum()
+        return EngineLearner(self, horizon, self._state(ledger, posterior), compiled=False)
+
+    def _state(self, ledger: Ledger, posterior: Any) -> "ThompsonState":
+        n_arms = len(ledger.scores)
+        return ThompsonState(
             ledger=ledger,
             posterior=posterior,
-            optimistic=optimistic,
-            taper=taper,
+            optimistic=False,
+            taper=False,
             drawing=np.zeros(n_arms, np.bool_),
             fitted=np.full(n_arms, -np.inf),
             fitted_on=np.zeros(n_arms, np.int64),
         )
-        return EngineLearner(self, horizon, state, compiled=bool(model))
 
 
 @dataclass(frozen=True)
@@ -99,9 +98,6 @@ class ThompsonSampling(PosteriorPolicy):
         risk: The functional ρ to maximise.
         model: The posterior over each arm's distribution.
     """
-
-    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
-        return self._learner(n_arms, horizon, optimistic=False, taper=False)
 
 
 @dataclass(frozen=True)
@@ -126,10 +122,10 @@ class OptimisticThompson(PosteriorPolicy):
         super().__post_init__()
         set_fields(self, taper=flag("taper", self.taper))
 
-    def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
-        if self.taper and horizon is None:
+    def _state(self, ledger: Ledger, posterior: Any) -> "ThompsonState":
+        if self.taper and np.isinf(ledger.clock["horizon"][0]):
             raise ValueError("taper=True needs a horizon, got None; pass horizon=")
-        return self._learner(n_arms, horizon, optimistic=True, taper=self.taper)
+        return super()._state(ledger, posterior)._replace(optimistic=True, taper=self.taper)
 
 
 class ThompsonState(NamedTuple):

@@ -112,6 +112,7 @@ def test_copies_are_equal_and_independent(clone):
         [3, -1, 2**53 + 1],
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*fragile")
 def test_labels_stay_as_they_are(labels, path):
     agent = rt.Agent(BETA, labels)
     agent.update(labels[::-1], [1] * len(labels))
@@ -155,10 +156,10 @@ def test_a_truncated_file_says_so(path):
     ("edit", "message"),
     [
         (lambda x: x.drop_attrs(), "riskts did not write"),
-        (lambda x: x.assign_attrs(riskts_format_version=2), "newer format"),
+        (lambda x: x.assign_attrs(riskts_format_version=3), "newer format"),
         (lambda x: x.assign_attrs(riskts_format="result"), "not an agent"),
         (lambda x: x.drop_vars("reward"), "damaged"),
-        (lambda x: x.assign(action=x.action + 2), "position of one of its 2 arms"),
+        (lambda x: x.assign(action=x.action + 2), "action must be a whole number from 0 to 1"),
         (lambda x: x.assign(reward=x.reward * np.nan), "finite"),
         (lambda x: x.assign_attrs(random_state=STRAY_STATE), "out of range"),
         (lambda x: x.assign_attrs(random_state='{"bit_generator": "seed"}'), "pass rng="),

@@ -15,7 +15,7 @@ DRAWS = 4000
 YES_NO = {"A": [1] * 12 + [0] * 18, "B": [1] * 18 + [0] * 12}
 # Wild has the better mean and steady the better bad years.
 YIELDS = {"steady": np.linspace(45, 55, 250), "wild": np.linspace(10, 110, 250)}
-FEW = {"A": [2.5, 4, 7], "B": [3, 9, 6]}
+FEW = {"A": [2.5, 4, 7, 4], "B": [3, 9, 6, 5]}
 
 
 def test_zeros_and_ones_get_the_beta_posterior(advise):
@@ -106,6 +106,7 @@ def test_costs_mirror_rewards(advise, costs, for_costs, for_rewards):
     assert low["next"] == high["next"]
     for cost, arm in zip(low["arms"], high["arms"], strict=True):
         mirrored = {"rho": -arm["rho"], "rho_low": -arm["rho_high"], "rho_high": -arm["rho_low"]}
+        mirrored |= {"observed": -arm["observed"], "median": -arm["median"]}
         assert cost == arm | mirrored
 
 
@@ -113,7 +114,7 @@ def test_the_bad_tail_of_costs_is_the_high_one(advise):
     options = ["--lower-is-better", "--risk", "CVaR(0.05)"]
     assert "the mean of the highest 5%. Lower is better." in advise(YIELDS, *options).text
     wild = advise(YIELDS, *options, "--json").arms["wild"]
-    assert 105 < wild["rho_low"] < 107.5 < wild["rho_high"] < 110
+    assert 105 < wild["rho_low"] < 107.5 < wild["rho_high"] < 115
     assert wild["prob_best"] == 0
     assert "VaR(0.01)" in advise(YIELDS, "--lower-is-better", "--risk", "VaR(0.99)").refusal
 
@@ -150,8 +151,8 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
 @pytest.mark.parametrize(
     ("log", "options", "words"),
     [
-        (FEW, [], "Warning: The data are thin for 'A', 'B'"),
-        (YIELDS, ["--risk", "CVaR(0.01)"], "Warning: The interval is too narrow"),
+        (FEW, [], "Warning: Fewer than 10 rewards for 'A', 'B'"),
+        (YIELDS, ["--risk", "CVaR(0.005)"], "Warning: The tail is hardly seen"),
         ({"A": [5, 5.1], "B": [3, 4, 2]}, [], "A leads, but the data are too thin"),
         (YIELDS, ["--risk", "CVaR(0.01)"], "steady leads, but the data are too thin"),
         (YES_NO, ["--risk", "CVaR(0.05)"], "larger alpha"),
@@ -166,19 +167,19 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
         (FEW | {"failed": ["", ""]}, ["--drop-missing"], "Every row of 'failed' was dropped"),
         (YES_NO, ["--arms", "New"], "no rows for New. Of the others, B has the best estimate"),
         ({"A": [3], "B": [1]}, ["--support", "1,2,3"], "A leads, but the data are too thin"),
-        (YIELDS, ["--risk", "EVaR(0.05)"], "Warning: The interval is too narrow"),
-        ({"low": [2] * 25, "high": [2.5] * 500}, ["--best", "100"], "alone 'high' beats 'low'"),
-        ({"low": [10] * 25, "high": [12] * 2000 + [2000]}, [], "low leads, but the data are too"),
+        (YIELDS, ["--risk", "EVaR(0.005)"], "Warning: The tail is hardly seen"),
+        ({"low": [2] * 25, "high": [2.5] * 500}, ["--best", "100"], "high is very likely the best"),
+        ({"low": [10] * 25, "high": [12] * 2000 + [2000]}, [], "high leads, but the data are too"),
         (
             {"slow": [205] * 20, "fast": [200] * 500},
             ["--lower-is-better", "--best", "0"],
-            "alone 'fast' beats 'slow', which leads only because it may yet pay as well as 0,",
+            "fast is very likely the best",
         ),
         ({"A": [2, 3] * 30 + [8, 9] * 30, "B": [4, 5] * 60}, [], "results of 'A' change along"),
-        ({f"{'spray ' * 9}late": [5, 6]}, [], f"thin for '{'spray ' * 9}late'"),
+        ({f"{'spray ' * 9}late": [5, 6]}, [], f"rewards for '{'spray ' * 9}late'"),
         ({"A": [3]}, [], "A is the only arm"),
         ({"A": [7] * 20, "B": [7] * 20}, [], "A 20 7.000 7.000 to 7.000 50%"),
-        ({"A": np.linspace(1e9, 1e9 + 1, 99)}, [], "A 99 1000000000.5"),
+        ({"A": np.linspace(1e9, 1e9 + 1, 99)}, [], "A 99 1000000000."),
         ({"A": np.linspace(1e-12, 2e-12, 99)}, [], "e-12 to 1.5"),
     ],
 )

@@ -44,7 +44,7 @@ def test_a_report_stands_alone_keeps_labels_as_text_and_costs_in_their_sign(advi
     assert not {"b", "script", "link", "iframe"} & set(page.tags)
     assert not re.search(r"https?:|url\(|@import", "".join(page.texts))
     assert set(labels) <= set(page.texts)
-    for words in ("independent", "rule for stopping", "data are thin", "Lower is better"):
+    for words in ("independent", "rule for stopping", "Lower is better"):
         assert words in "".join(page.texts)
     assert re.search(r"001 12 (5\d\d) ", answer.text)[1] in page.texts
 

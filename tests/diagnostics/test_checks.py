@@ -4,12 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskts as rt
+from riskts.diagnostics.beliefs import Beliefs
 from riskts.diagnostics.checks import FALSE_ALARMS, check_drift, check_shape
+from riskts.rows import Rows, new_table
 
 
 def shape_p(model, rewards, rng, draws=200):
     policy = rt.ThompsonSampling(rt.Mean(), model)
-    return check_shape(policy, np.asarray(rewards, float), 0, draws, rng).p_value
+    beliefs = Beliefs.of(policy, Rows(new_table(0, rewards), ("A",)))
+    return check_shape(beliefs, 0, draws, rng).p_value
 
 
 def test_a_gaussian_model_fails_on_skewed_rewards_and_passes_on_its_own():

@@ -9,7 +9,9 @@ import pytest
 from scipy import integrate, stats
 
 import riskts as rt
-from riskts.diagnostics import summarise
+
+# Most of these histories are short, on purpose. tests/diagnostics/test_cautions.py has the leads.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fragile")
 
 DRAWS = 20_000
 SHARE_ERROR = 4 * 0.5 / math.sqrt(DRAWS)
@@ -45,6 +47,8 @@ def test_two_beta_posteriors_in_closed_form(model):
             "rho_high": [a.ppf(0.9), b.ppf(0.9)],
             "prob_best": [a_wins, 1 - a_wins],
             "expected_loss": [mean_of_best - a.mean(), mean_of_best - b.mean()],
+            "observed": [0.7, 0.5],
+            "median": [a.median(), b.median()],
         },
         pd.Index(["A", "B"], name="arm"),
     )
@@ -77,6 +81,9 @@ NOISE = np.random.default_rng(0).random((3, 12))
         (rt.NonparametricModel(1), NOISE),
         (rt.NonparametricModel(1), np.round(NOISE)),
         (rt.NonparametricModel(1), [NOISE[0], [], []]),
+        (rt.NonparametricModel(), NOISE),
+        (rt.NonparametricModel(), [NOISE[0] - 0.1, [-3.0], [0.2, 0.2]]),
+        (rt.NonparametricModel(), [NOISE[0], [], []]),
         (rt.GaussianModel(0.5), NOISE),
         (rt.GaussianModel(0.5), [[], NOISE[1], []]),
         (rt.GaussianModel(), [NOISE[0], NOISE[1, :3], NOISE[2]]),
@@ -85,6 +92,7 @@ NOISE = np.random.default_rng(0).random((3, 12))
         (rt.GaussianModel(), [NOISE[0], [0.1] * 9, NOISE[2]]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:prob_best is the chance of being picked")
 def test_prob_best_is_the_frequency_of_select(model, rewards):
     agent = agent_with(rt.CVaR(0.3), model, **dict(zip("ABC", rewards, strict=True)))
     picks = [agent.select() for _ in range(DRAWS)]
@@ -107,7 +115,7 @@ def test_arms_that_tie_in_the_tail_share_and_a_larger_alpha_is_suggested():
 def test_constant_arms_tie_whatever_rounding_says(risk):
     agent = agent_with(risk, rt.NonparametricModel(0.7), A=[0.7] * 200, B=[0.7])
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the interval is too narrow")
+        warnings.filterwarnings("ignore", "fewer than")
         table = agent.summary(rng=0)
     assert table["prob_best"].tolist() == [0.5, 0.5]
     assert table["expected_loss"].tolist() == [0, 0]
@@ -115,13 +123,13 @@ def test_constant_arms_tie_whatever_rounding_says(risk):
 
 
 @pytest.mark.parametrize("risk", [rt.CVaR(0.1), rt.VaR(0.1), rt.Mean() + rt.CVaR(0.1)], ids=repr)
-def test_fewer_than_20_rewards_in_the_tail(risk):
+def test_fewer_than_20_rewards_in_the_tail_of_an_optimistic_summary(risk):
     rewards = np.linspace(0, 1, 200)
     agent = agent_with(risk, rt.NonparametricModel(2), A=rewards, B=rewards[1:])
     with pytest.warns(UserWarning, match="too narrow for 'B':"):
-        agent.summary(draws=100, rng=0)
+        agent.summary(draws=100, rng=0, optimistic=True)
     agent.update("B", 0.5)
-    agent.summary(draws=100, rng=0)
+    agent.summary(draws=100, rng=0, optimistic=True)
 
 
 @pytest.mark.parametrize(
@@ -134,15 +142,13 @@ def test_fewer_than_20_rewards_in_the_tail(risk):
     ],
 )
 def test_a_figure_that_the_data_cannot_support_is_nan(model, rewards, reason):
-    agent = agent_with(rt.Mean(), model, A=NOISE[0, :4], B=rewards)
+    agent = agent_with(rt.Mean(), model, A=NOISE[0], B=rewards)
     with pytest.warns(UserWarning, match=reason):
         table = agent.summary(rng=0)
     assert table.isna().values.tolist() == [
-        [False, False, False, False, False, True],
-        [False, True, True, True, False, True],
+        [False, False, False, False, False, True, False, False],
+        [False, True, True, True, False, True, not rewards, True],
     ]
-    quiet = summarise(agent.policy, {"A": NOISE[0, :4], "B": rewards}, rng=0)
-    pd.testing.assert_frame_equal(quiet, table)
 
 
 def test_a_gaussian_arm_with_no_spread_yet_is_flagged():

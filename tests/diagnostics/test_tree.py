@@ -20,11 +20,11 @@ class Shifted:
         return values, np.ones_like(values)
 
 
-def tree_for(model, draws=4000, risk=None, **rewards):
+def tree_for(model, draws=4000, risk=None, optimistic=False, **rewards):
     agent = rt.Agent(rt.ThompsonSampling(risk or rt.Mean(), model), list(rewards))
     for arm, its_rewards in rewards.items():
         agent.update(arm, its_rewards)
-    return agent.posterior(draws=draws, rng=0)
+    return agent.posterior(draws=draws, rng=0, optimistic=optimistic)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,9 @@ def test_a_tiny_prior_with_no_data_gives_finite_draws():
     ids=["nonparametric", "Dirichlet"],
 )
 def test_predictive_rewards_share_their_draws_weights(model, atoms):
-    copies = tree_for(model, 20_000, A=COUNTS)["posterior_predictive"]["A"].values[0]
+    copies = tree_for(model, 20_000, optimistic=True, A=COUNTS)["posterior_predictive"]["A"].values[
+        0
+    ]
     assert set(copies.ravel()) == set(atoms)
     error = 4 * np.std(atoms) / np.sqrt(20_000)
     assert copies.mean(axis=0) == pytest.approx([np.mean(atoms)] * 10, abs=error)

@@ -10,7 +10,7 @@ def test_the_quick_run_writes_everything_and_its_checks_fail_where_they_should(t
         *("predictive_nonparametric", "predictive_gaussian", "predictive_drift"),
     }
     checks = pd.read_csv(tmp_path / "predictive.csv", index_col=["case", "arm"]).xs("AA", level=1)
-    assert list(checks.index[checks["shape_p"] <= 0.01]) == ["gaussian"]
-    assert list(checks.index[checks["drift_p"] <= 0.01]) == ["drift"]
+    assert list(checks.index[checks["finding"] == "shape MISFIT"]) == ["gaussian"]
+    assert list(checks.index[checks["finding"] == "DRIFT"]) == ["drift"]
     calibration = pd.read_csv(tmp_path / "calibration.csv").min()
     assert calibration["Wrong prior"] < 0.01 < calibration["Right prior"]

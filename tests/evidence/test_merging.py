@@ -1,4 +1,4 @@
-"""Merged blocks against the full draw, under the very same weights."""
+"""Merged rewards against the full draw, under the very same weights."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskts as rt
-from riskts.diagnostics.blocks import merge_into_blocks
+from riskts.evidence import Sample
+from riskts.evidence.merging import merge_neighbours
 
 SIZE = 50_000
 _rng = np.random.default_rng(0)
@@ -16,6 +17,10 @@ SAMPLES = {
     "gap": _rng.normal(size=SIZE) + 1000 * (_rng.random(SIZE) < 0.07),
     "spike": np.where(_rng.random(SIZE) < 0.6, 0, _rng.normal(size=SIZE)),
 }
+
+
+def merged(atoms, risk):
+    return merge_neighbours(Sample.of(atoms), risk)
 
 
 @rt.functional
@@ -52,16 +57,16 @@ def test_the_error_is_a_small_share_of_the_posteriors_spread(
     sample, risk, share_of_spread, weights
 ):
     atoms = np.sort(SAMPLES[sample])
-    values, counts = merge_into_blocks(atoms, risk)
+    values, counts = merged(atoms, risk)
     masses = np.add.reduceat(weights, (np.cumsum(counts) - counts).astype(int), axis=1)
-    full, merged = risk(atoms, weights), risk(values, masses)
+    full, short = risk(atoms, weights), risk(values, masses)
     assert len(values) < 5000
-    assert np.sqrt(np.mean((merged - full) ** 2)) <= share_of_spread * full.std() + 1e-12
+    assert np.sqrt(np.mean((short - full) ** 2)) <= share_of_spread * full.std() + 1e-12
 
 
 def test_the_outermost_rewards_stay_single():
     atoms = np.sort(SAMPLES["heavy"])
-    values, counts = merge_into_blocks(atoms, rt.Mean())
+    values, counts = merged(atoms, rt.Mean())
     ends = np.r_[:64, -64:0]
     assert values[ends].tolist() == atoms[ends].tolist()
     assert (counts[ends] == 1).all()
@@ -70,10 +75,10 @@ def test_the_outermost_rewards_stay_single():
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=300), st.floats(0.001, 1))
 def test_a_short_history_loses_nothing(atoms, alpha):
     atoms = np.array(atoms)
-    values, counts = merge_into_blocks(atoms, rt.Mean())
+    values, counts = merged(atoms, rt.Mean())
     assert np.repeat(values, counts.astype(int)).tolist() == sorted(atoms)
     for risk in (rt.CVaR(alpha), rt.UpperCVaR(alpha)):
-        assert risk(*merge_into_blocks(atoms, risk)) == pytest.approx(risk(atoms), abs=1e-6)
+        assert risk(*merged(atoms, risk)) == pytest.approx(risk(atoms), abs=1e-6)
 
 
 def test_a_long_history_has_the_bayesian_bootstraps_mean_and_variance():
@@ -81,7 +86,7 @@ def test_a_long_history_has_the_bayesian_bootstraps_mean_and_variance():
     atoms = np.append(rewards, rewards.max())
     agent = rt.Agent(rt.ThompsonSampling(rt.Mean(), rt.NonparametricModel(rewards.max())), ["A"])
     agent.update("A", rewards)
-    tree = agent.posterior(rng=0)
+    tree = agent.posterior(rng=0, optimistic=True)
     rho, sd = tree["posterior"]["rho"].values, np.sqrt(atoms.var() / (len(atoms) + 1))
     assert rho.mean() == pytest.approx(atoms.mean(), abs=4 * sd / np.sqrt(4000))
     assert rho.std() == pytest.approx(sd, rel=4 / np.sqrt(8000))

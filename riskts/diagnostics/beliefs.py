@@ -1,0 +1,64 @@
+"""What every report starts from: a functional, a model and the evidence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.random import Generator
+
+from riskts._checks import Floats, count, flag
+from riskts.evidence import Evidence
+from riskts.models import Inference, Model, inference_of
+from riskts.models.drawn import Sampler
+from riskts.policies import Policy
+from riskts.policies.thompson import PosteriorPolicy
+from riskts.risks import Risk
+from riskts.rows import Rows
+
+MOST_VALUES = 10**8
+"""The most numbers that one array of a report may hold."""
+
+
+def check_thompson(policy: Policy) -> PosteriorPolicy:
+    if not isinstance(policy, PosteriorPolicy):
+        raise TypeError(
+            f"only a Thompson policy has a posterior, got {policy!r}; use scores() for its "
+            "indices, or load the saved agent with ThompsonSampling(risk, model)"
+        )
+    return policy
+
+
+def check_draws(draws: Any, values_each: int) -> int:
+    draws = count("draws", draws)
+    if draws * values_each > MOST_VALUES:
+        raise ValueError(
+            f"a report holds at most {MOST_VALUES:,} values, got {draws:,} draws of "
+            f"{values_each:,}; lower draws"
+        )
+    return draws
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """With `optimistic` they are those that the picks draw from, and else those of reports."""
+
+    risk: Risk
+    model: Model
+    evidence: Evidence
+    optimistic: bool
+
+    @classmethod
+    def of(cls, policy: Policy, rows: Rows, *, optimistic: bool = False) -> "Beliefs":
+        policy, optimistic = check_thompson(policy), flag("optimistic", optimistic)
+        return cls(policy.risk, policy.model, inference_of(policy.model).evidence(rows), optimistic)
+
+    @property
+    def inference(self) -> Inference:
+        return inference_of(self.model)
+
+    def sampler(self) -> Sampler:
+        return self.inference.sampler(self.risk, self.evidence, optimistic=self.optimistic)
+
+    def draw_rho(self, draws: int, rng: Generator) -> Floats:
+        """Joint draws of ρ, by draw and arm. NaN for an arm that has no posterior yet."""
+        draws = check_draws(draws, len(self.evidence.labels))
+        return self.sampler().rho(draws, rng)

@@ -1,0 +1,78 @@
+"""The evidence on each arm."""
+
+from typing import Any
+
+import numpy as np
+
+from riskts._checks import Floats, Integers
+from riskts.evidence.additive import AdditiveFit
+from riskts.evidence.cells import Cells
+from riskts.evidence.filling import Filling
+from riskts.evidence.sample import Sample, Support, sums
+from riskts.rows import Rows
+
+_ANY_REWARD = Support()
+
+
+class Evidence:
+    """What some rows say of each arm. Raises `UnlinkedError` if blocks keep arms apart.
+
+    Attributes:
+        tables: Each arm's rows that count, in order of arrival.
+        n: Each arm's number of rewards.
+        independent: Each arm's number of units, or of rewards if there are no units.
+        observed: Each arm's rewards, weighed to the common mix of blocks. Their counts add up to
+            the number of plain rewards that would say as much (Kish's effective size).
+        cells: The rows by arm and block, if they have blocks or units.
+        fit: The additive fit, if an arm missed a block.
+        fillings: By position, those of the arms that did.
+        filled_share: The share of the common mix that is filled in, for each arm.
+    """
+
+    def __init__(self, rows: Rows, support: Support = _ANY_REWARD) -> None:
+        if "count" in rows.used:
+            rows = rows[rows.table["count"] > 0]
+        self.rows, self.labels, self.support = rows, rows.arms, support
+        self.tables = rows.by_arm()
+        self.n: Integers = np.array([table["count"].sum() for table in self.tables])
+        self.cells = Cells(rows, self.tables) if rows.grouped else None
+        self.fit: AdditiveFit | None = None
+        self.fillings: dict[int, Filling] = {}
+        self.filled_share: Floats = np.zeros(len(self.labels))
+        if (cells := self.cells) is None:
+            self.independent: Floats = self.n.astype(np.float64)
+            self.observed = [Sample.of(table["reward"], table["count"]) for table in self.tables]
+            return
+        self.independent = cells.independent
+        if incomplete := np.flatnonzero(cells.tried & ~cells.present.all(axis=1)).tolist():
+            self.fit = AdditiveFit(cells)
+            self.filled_share[incomplete] = ~cells.present[incomplete] @ cells.mix
+            self.fillings = {arm: Filling(cells, self.fit, arm, support) for arm in incomplete}
+        distinct = [np.unique(arm.rewards) for arm in cells.arms]
+        self.ranked = [
+            (values, values.searchsorted(arm.rewards))
+            for values, arm in zip(distinct, cells.arms, strict=True)
+        ]
+        """With cells: each arm's distinct rewards, and each row's position among them."""
+        self.observed = [self._on_common_mix(cells, arm) for arm in range(len(self.labels))]
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.cells is not None and self.cells.n_blocks > 1
+
+    @property
+    def piece(self) -> str:
+        """What `independent` counts."""
+        return "unit" if "unit" in self.rows.used else "reward"
+
+    def labels_where(self, mask: Any) -> tuple[Any, ...]:
+        return tuple(self.labels[arm] for arm in np.flatnonzero(mask))
+
+    def _on_common_mix(self, cells: Cells, arm: int) -> Sample:
+        rows, (values, ranks) = cells.arms[arm], self.ranked[arm]
+        weights = sums(ranks, rows.counts * cells.weight_by_block(arm)[rows.blocks], len(values))
+        if self.fit is not None and arm in self.fillings:
+            means = self.fit.levels[arm] + self.fit.effects
+            filled, shares = self.fillings[arm].expected(cells.mix, means)
+            values, weights = Sample.of(np.r_[values, filled], np.r_[weights, shares])
+        return Sample(values, weights * cells.effective[arm])

@@ -1,0 +1,56 @@
+"""Two atoms beyond an arm's rewards, for what has not been seen yet."""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from riskts._checks import Floats
+from riskts.evidence.sample import Sample, Support
+
+END_COUNT = 0.5
+"""Each end atom counts as this much of a reward."""
+REACH = 5.0  # in mean spacings of the tail
+_LARGEST = sys.float_info.max
+
+
+class Ends(NamedTuple):
+    """Where the two atoms fall that stand for rewards worse or better than any seen.
+
+    The k lowest rewards lie on average s below the next. If that tail is exponential, its scale has
+    the posterior s·k/G with G ~ Gamma(k). The low atom lies 5·s·E·k/G below the lowest reward, with
+    E ~ Exp(1), and the high atom mirrors it.
+    """
+
+    k: int
+    extremes: Floats  # the lowest and the highest reward
+    steps: Floats  # 5·s, outward from each
+    support: Support
+
+    @classmethod
+    def of(cls, sample: Sample, support: Support) -> "Ends":
+        size = round(sample.size, 6)  # an effective size is whole only up to rounding
+        k = math.isqrt(max(int(size), 1)) + 1
+        tail = max(min(k, size - 1), size / 2 if size < 2 else 1)
+        steps = [-REACH * _spacing(sample, tail), REACH * _spacing(sample.mirrored(), tail)]
+        return cls(k, sample.values[[0, -1]], np.array(steps), support)
+
+    def around(self, values: Floats, exponentials: Floats) -> Floats:
+        """Ascending `values` between the two atoms, given two Exp(1) numbers for each draw."""
+        factors = self.k * np.expm1(exponentials / self.k)  # this has the law of E·k/G
+        with np.errstate(over="ignore"):
+            atoms = self.extremes + self.steps * factors
+        low, high = np.hsplit(
+            atoms.clip(max(self.support.low, -_LARGEST), min(self.support.high, _LARGEST)), 2
+        )
+        values = np.broadcast_to(values, (len(atoms), values.shape[-1]))
+        return np.hstack([np.minimum(low, values[:, :1]), values, np.maximum(high, values[:, -1:])])
+
+
+def _spacing(sample: Sample, tail: float) -> float:
+    """The mean distance of the lowest `tail` rewards from the next one up."""
+    ends = np.cumsum(sample.counts)
+    following = min(int(ends.searchsorted(tail + 0.5)), len(ends) - 1)
+    shares = np.diff(np.minimum(ends[:following], tail), prepend=0) / tail
+    return float(shares @ (sample.values[following] - sample.values[:following]))

@@ -1,0 +1,25 @@
+"""A reason to doubt a report."""
+
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+
+class Doubt(Enum):
+    NO_ESTIMATE = auto()  # an arm has too few rewards for any figure
+    NO_INTERVAL = auto()
+    NO_SPREAD = auto()  # all of an arm's rewards are equal, and the model needs them to vary
+    FEW_REWARDS = auto()
+    THIN_TAIL = auto()
+    TIED_TAILS = auto()
+    FILLED_CELLS = auto()  # much of an arm's figure is filled in for blocks that it missed
+    FRAGILE_LEAD = auto()
+    LEAD_BY_PRIOR = auto()  # the leader is not ahead on its own rows
+    OWN_MODEL = auto()  # whatever a user's model said
+
+
+class Caution(NamedTuple):
+    """`text` is what `Agent.summary` warns. For a lead, `arms` is the leader, then its rivals."""
+
+    doubt: Doubt
+    arms: tuple[Any, ...]
+    text: str

@@ -1,0 +1,144 @@
+"""The compiled posterior of the nonparametric model: the rewards, and one exploring atom."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats
+from riskts._ledger import Ledger
+from riskts._native import inline
+from riskts.models.dirichlet import draw_dirichlet
+from riskts.models.lazy_draw import Race, new_race, run_race
+from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
+from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
+from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, with_capacity
+from riskts.risks import Evaluator, Risk
+from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+from riskts.rows import Row
+
+_LARGEST = sys.float_info.max
+RANGE = np.dtype([("low", np.float64), ("high", np.float64)])
+
+
+class NonparametricPosterior(NamedTuple):
+    risk: CompiledRisk
+    monotone: bool
+    tail_mean: float  # α if ρ is the mean of the worst α, else 0
+    bounded: bool
+    # Each arm's rewards and the exploring atom. With no bound that atom moves, so the tree holds
+    # it at infinity, and whatever reads the tree lowers it to `_ceiling`.
+    tree: RewardTree
+    seen: Any  # one RANGE, of the rewards of all arms
+    race: Race
+    lists: SortedLists
+
+
+def new_posterior(risk: Risk, n_arms: int, upper: float | None) -> NonparametricPosterior:
+    evaluator = Evaluator(risk)
+    return NonparametricPosterior(
+        risk=evaluator.compile(),
+        monotone=bool(risk.monotone),
+        tail_mean=evaluator.tail_mean or 0.0,
+        bounded=upper is not None,
+        tree=new_tree(n_arms, first_reward=math.inf if upper is None else upper),
+        seen=np.array([(math.inf, -math.inf)], RANGE),
+        race=new_race(evaluator.window, n_arms, 0),
+        lists=new_lists(n_arms, 0),
+    )
+
+
+@inline
+def exploring_atom(lowest: float, highest: float) -> float:
+    """Where it lies with no bound: above every reward, or a constant arm could starve another."""
+    margin = highest / 4 - lowest / 4
+    if not highest + margin > highest:
+        margin = max(abs(highest), 1.0) / 4
+    return min(highest + margin, _LARGEST)
+
+
+@inline
+def _ceiling(posterior: NonparametricPosterior) -> float:
+    seen = posterior.seen[0]
+    return math.inf if posterior.bounded else exploring_atom(seen.low, seen.high)
+
+
+@inline
+def _atoms(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> tuple[Floats, Floats]:
+    """The arm's distinct rewards and then the exploring atom, with their counts."""
+    lists, version = posterior.lists, ledger.arms[arm].version
+    if posterior.bounded:
+        return list_rewards(lists, posterior.tree, arm, version, 0)
+    span = lists.spans[arm]
+    if span.size:  # a new reward must go below the atom, wherever that lay last time
+        lists.values[span.start + span.size - 1] = math.inf
+    values, counts = list_rewards(lists, posterior.tree, arm, version, 0)
+    values[-1] = _ceiling(posterior)
+    return values, counts
+
+
+@with_capacity.register(NonparametricPosterior)
+def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> NonparametricPosterior:
+    race = posterior.race
+    return posterior._replace(
+        tree=with_capacity(posterior.tree, capacity),
+        race=new_race((race.bottom, race.top), len(race.brackets), capacity.rows),
+        lists=new_lists(len(race.brackets), capacity.rows),
+    )
+
+
+@absorb.register(NonparametricPosterior)
+def _absorb(posterior: NonparametricPosterior, row: Row) -> None:
+    insert(posterior.tree, row.arm, row.reward, row.count)
+    if not posterior.bounded:
+        seen = posterior.seen[0]
+        seen.low, seen.high = min(seen.low, row.reward), max(seen.high, row.reward)
+
+
+@fitted_rho.register(NonparametricPosterior)
+def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> float:
+    tree, rewards = posterior.tree, ledger.arms[arm].observed
+    if posterior.tail_mean:
+        tail = posterior.tail_mean * rewards
+        return sum_between(tree.nodes, arm, 0.0, tail) / tail
+    values, counts = _atoms(posterior, ledger, arm)
+    weights = posterior.lists.weights[: len(values)]
+    for atom in range(len(values)):
+        weights[atom] = counts[atom] / rewards
+    weights[-1] = (counts[-1] - 1) / rewards  # the exploring atom is no reward
+    return rho_of_atoms(posterior.risk, values, weights)
+
+
+@draw_scores.register(NonparametricPosterior)
+def _draw_scores(
+    posterior: NonparametricPosterior,
+    ledger: Ledger,
+    drawing: Any,
+    rng: Generator,
+    winner_only: bool,
+) -> None:
+    if not posterior.bounded and _force_untried(ledger, drawing) and winner_only:
+        return
+    if winner_only and posterior.monotone:
+        race, ceiling = posterior.race, _ceiling(posterior)
+        run_race(race, posterior.tree, ceiling, posterior.risk, ledger, drawing, rng)
+        return
+    for arm in range(len(drawing)):
+        if drawing[arm]:
+            values, counts = _atoms(posterior, ledger, arm)
+            weights = posterior.lists.weights[: len(values)]
+            draw_dirichlet(counts, 1.0, rng, weights)
+            rho = rho_of_atoms(posterior.risk, values, weights)
+            ledger.scores[arm] = max(ledger.scores[arm], rho)
+
+
+@inline
+def _force_untried(ledger: Ledger, drawing: Any) -> bool:
+    """With no bound, nothing says how good an arm with no reward may be. Return whether any is."""
+    found = False
+    for arm in range(len(drawing)):
+        if ledger.arms[arm].observed == 0 and ledger.arms[arm].available:
+            ledger.scores[arm], drawing[arm], found = np.inf, False, True
+    return found

@@ -1,0 +1,49 @@
+"""What Thompson sampling asks of the posterior of all arms, round by round.
+
+A compiled posterior is a NamedTuple of arrays. It registers its case of each function here.
+"""
+
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+from numpy.random import Generator
+
+from riskts._ledger import Ledger
+from riskts._native import generic
+from riskts.rows import Row
+
+
+@generic
+def absorb(posterior: Any, row: Row) -> None:
+    """Take in a row, whose count is at least 1. The ledger has taken it already."""
+    raise NotImplementedError
+
+
+@generic
+def fitted_rho(posterior: Any, ledger: Ledger, arm: int) -> float:
+    """ρ of the distribution fitted to the arm's rewards, of which there is at least one."""
+    raise NotImplementedError
+
+
+@generic
+def draw_scores(
+    posterior: Any, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
+) -> None:
+    """Raise the score of each arm that is `drawing` to the ρ of a draw, where that is higher.
+
+    With `winner_only`, the scores need only lead `pick_best` to the arm that those would.
+    """
+    raise NotImplementedError
+
+
+class Capacity(NamedTuple):
+    """The most that a state will be given, in all."""
+
+    rows: int
+    rewards: int  # the sum of their counts
+
+
+@singledispatch
+def with_capacity(state: Any, capacity: Capacity) -> Any:
+    """Return `state`, able to hold so much. Kernels never allocate."""
+    return state

@@ -1,0 +1,87 @@
+"""What the figures of an agent start from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from riskts._checks import Floats, flag
+from riskts.agent.live import Agent, beliefs_of
+from riskts.diagnostics.beliefs import Beliefs
+from riskts.diagnostics.summary import Summary
+from riskts.risks import CVaR, Mean, ProbabilityAtLeast, Risk, UpperCVaR, VaR
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A Thompson agent's beliefs at one moment, and how its rewards are to be shown."""
+
+    beliefs: Beliefs
+    negate: bool
+    reward_name: str
+
+    @classmethod
+    def of(cls, agent: Agent, negate: bool, label: str | None, optimistic: bool) -> "Snapshot":
+        beliefs, negate = beliefs_of(agent, optimistic=optimistic), flag("negate", negate)
+        return cls(
+            beliefs, negate, ("cost" if negate else "reward") if label is None else str(label)
+        )
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.negate else 1
+
+    @property
+    def labels(self) -> tuple[object, ...]:
+        return self.beliefs.evidence.labels
+
+    @property
+    def bad_end(self) -> str:
+        return "highest" if self.negate else "lowest"
+
+    def shown(self, summary: Summary) -> pd.DataFrame:
+        """The summary's table, with the median and its interval in the sign that is shown."""
+        table = summary.table
+        if not self.negate:
+            return table
+        return table.assign(
+            median=-table["median"], rho_low=-table["rho_high"], rho_high=-table["rho_low"]
+        )
+
+    def axis_name(self, quantity: str | None = None) -> str:
+        """`quantity`, by default the agent's functional in words, and which way is better."""
+        direction = " (lower\xa0is\xa0better)" * self.negate  # never split across lines
+        return (quantity or self._in_words(self.beliefs.risk)) + direction
+
+    def _in_words(self, risk: Risk) -> str:
+        name = self.reward_name
+        match risk:
+            case Mean() | CVaR(alpha=1) | UpperCVaR(alpha=1):
+                return f"mean {name}"
+            case CVaR(alpha=alpha):
+                return f"mean {name} in the {self.bad_end} {_percent(alpha)}"
+            case UpperCVaR(alpha=alpha):
+                return (
+                    f"mean {name} in the {'lowest' if self.negate else 'highest'} {_percent(alpha)}"
+                )
+            case VaR(alpha=alpha):
+                return f"{_percent(1 - alpha if self.negate else alpha)} quantile of {name}"
+            case ProbabilityAtLeast(threshold=threshold) if self.negate:
+                return f"minus the chance of {name} ≤ {0 - threshold:g}"
+            case ProbabilityAtLeast(threshold=threshold):
+                return f"chance of {name} ≥ {threshold:g}"
+        return f"{risk!r} of {name}"
+
+
+def merit(summary: Summary) -> Floats:
+    """Higher for an arm that ranks better."""
+    return -np.argsort(summary.ranking()).astype(float)
+
+
+def chance_name(table: pd.DataFrame) -> str:
+    """While an arm has too few rewards, `prob_best` only says what is played next."""
+    return "P(played next)" if table["median"].isna().any() else "P(best)"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
