@@ -56,5 +56,6 @@ nav:
   - Reference:
       - limits.md
       - formats.md
+      - logs.md
       - reference.md
       - architecture.md

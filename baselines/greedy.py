@@ -70,6 +70,15 @@ class ExploreThenCommit(rt.IndexPolicy):
                 best = arm
         table.scores[best] = 1.0
 
+    def recommend(self, table: Any) -> int | None:
+        explored = table.reached[:, 0]
+        if not explored.t.all():
+            return None
+        best = 0
+        for arm in range(1, len(explored)):
+            best = arm if _beats(explored[arm], explored[best]) else best
+        return best
+
 
 @dataclass(frozen=True)
 class SuccessiveRejects(rt.IndexPolicy):
@@ -97,15 +106,26 @@ class SuccessiveRejects(rt.IndexPolicy):
         return [max(1, math.ceil(round(share, 9))) for share in shares]
 
     def rank(self, table: Any, rng: Generator) -> None:
-        dropped_after = table.notes  # how many phases an arm lasted; 0 for a survivor
-        for phase in range(int(dropped_after.max()), len(table.milestones)):
-            worst = _worst_survivor(table.reached[:, phase], dropped_after)
-            if worst < 0:
-                break
-            dropped_after[worst] = phase + 1
+        dropped_after = _drop_arms(table)
         # If every survivor is suspended, the arm that lasted longest stands in.
         for arm in range(len(dropped_after)):
             table.scores[arm] = dropped_after[arm] or math.inf
+
+    def recommend(self, table: Any) -> int | None:
+        (survivors,) = (_drop_arms(table) == 0).nonzero()
+        return int(survivors[0]) if len(survivors) == 1 else None
+
+
+@register_jitable
+def _drop_arms(table: Any) -> Any:
+    """End each phase that is over. Returns how many phases each arm lasted; 0 for a survivor."""
+    dropped_after = table.notes
+    for phase in range(int(dropped_after.max()), len(table.milestones)):
+        worst = _worst_survivor(table.reached[:, phase], dropped_after)
+        if worst < 0:
+            break
+        dropped_after[worst] = phase + 1
+    return dropped_after
 
 
 @register_jitable

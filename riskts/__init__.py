@@ -48,7 +48,7 @@ from riskts.risks import (
     functional,
 )
 from riskts.simulation import simulate
-from riskts.stopping import confidence_sequence
+from riskts.stopping import StoppingRule, TopTwo, Verdict, confidence_sequence
 from riskts.storage import load, save
 from riskts.theory import confidence_interval, gaps, kinf, lower_bound
 
@@ -62,6 +62,7 @@ if _typing.TYPE_CHECKING:
         plot_pulls,
         plot_regret,
         plot_risk_profile,
+        plot_stopping,
     )
 
 __all__ = [
@@ -97,10 +98,13 @@ __all__ = [
     "Sharpe",
     "Shortfall",
     "Sortino",
+    "StoppingRule",
     "ThompsonSampling",
+    "TopTwo",
     "UpperCVaR",
     "VaR",
     "Variance",
+    "Verdict",
     "Wang",
     "__version__",
     "calibration",
@@ -121,6 +125,7 @@ __all__ = [
     "plot_pulls",
     "plot_regret",
     "plot_risk_profile",
+    "plot_stopping",
     "proxy_regret",
     "read_log",
     "save",

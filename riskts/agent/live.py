@@ -28,6 +28,7 @@ from riskts.policies.thompson import PosteriorPolicy
 from riskts.rows import Rows
 from riskts.rows.history import History
 from riskts.rows.reading import position_of, positions_among, read_rows
+from riskts.stopping import StoppingRule, Verdict, verdict_on
 from riskts.storage.files import PathLike
 
 LARGEST_BATCH = 10**7
@@ -236,7 +237,7 @@ class Agent:
     ) -> pd.DataFrame:
         """What is known of each arm. Warns of each reason to doubt it, such as a fragile lead.
 
-        None of its figures is a stopping rule.
+        None of its figures says when to stop: `verdict` does.
 
         Args:
             ci_prob: The probability of the equal-tailed intervals.
@@ -270,6 +271,25 @@ class Agent:
         for caution in cautions(summary):
             warnings.warn(caution.text, stacklevel=2)
         return summary.table
+
+    def verdict(self, rule: StoppingRule) -> Verdict:
+        """Whether to stop, and if not, about how many more rewards it will take.
+
+        Ask as often as you like, under any policy. The order of the rows does not matter.
+
+        Raises:
+            ValueError: If the rule has `bounds`, and a reward lies outside them or the rows have
+                blocks or units; or if no chain of shared blocks links some of the arms.
+
+        Examples:
+            >>> import riskts as rt
+            >>> agent = rt.Agent(rt.TopTwo(rt.Mean(), rt.BetaModel()), ["A", "B"])
+            >>> agent.update(["A", "A", "B", "B"], [0, 1, 0, 1], count=[970, 30, 920, 80])
+            >>> verdict = agent.verdict(rt.StoppingRule(rt.Mean(), bounds=(0, 1)))
+            >>> verdict.done, verdict.best
+            (True, 'B')
+        """
+        return verdict_on(rule, *self._snapshot())
 
     def posterior(
         self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = False

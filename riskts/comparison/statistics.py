@@ -31,3 +31,20 @@ def estimate(data: xr.DataArray) -> xr.Dataset:
     se = np.sqrt(((values - mean) ** 2).sum("replicate") / freedom / count)
     margin = special.stdtrit(freedom, 0.975) * se
     return xr.Dataset({"mean": mean, "se": se, "low": mean - margin, "high": mean + margin})
+
+
+def outcomes_of_stopping(result: xr.Dataset) -> dict[str, xr.DataArray]:
+    """`wrong`, `stopped` and `rounds` of each run as floats, or nothing without a stopping rule."""
+    if not {"recommended", "stopped", "stopped_at", "tolerance"} <= set(result.variables):
+        return {}
+    gap, recommended = result["gap"], result["recommended"]
+    position = xr.DataArray(np.arange(gap.sizes["arm"]), dims="arm")
+    # A true gap is known only so well, and one of exactly `tolerance` is no miss.
+    missed = (gap > result["tolerance"] * (1 + 1e-6)) & (position == recommended)
+    played = recommended.notnull()  # xr.concat pads with NaN
+    outcomes = {
+        "wrong": missed.any("arm"),
+        "stopped": result["stopped"],
+        "rounds": result["stopped_at"],
+    }
+    return {name: each.astype(float).where(played) for name, each in outcomes.items()}

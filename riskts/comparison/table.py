@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskts.comparison.statistics import estimate, replicates
+from riskts.comparison.statistics import estimate, outcomes_of_stopping, replicates
 
 
 def compare(result: xr.Dataset, reference: str | None = None) -> pd.DataFrame:
@@ -28,6 +28,15 @@ def compare(result: xr.Dataset, reference: str | None = None) -> pd.DataFrame:
         | `best_arm_share` | the share of pulls that went to arms with no gap |
         | `excess` | the mean of this policy's regret less the reference's, run by run |
         | `excess_low`, `excess_high` | Student's 95% interval for `excess` |
+
+        A result of `simulate(stop=)` also has these, each with its standard error in a column
+        that ends in `_se`. They are of whole runs, whatever rounds were selected.
+
+        | column | |
+        | --- | --- |
+        | `wrong` | the share of recommendations that miss the best ρ by more than `tolerance` |
+        | `stopped` | the share of runs that met the rule |
+        | `rounds` | the mean rounds played |
     """
     result = _check_result(result)
     names = result["policy"].values.tolist()
@@ -55,7 +64,13 @@ def _check_result(result: xr.Dataset) -> xr.Dataset:
     if empty := [dim for dim, size in result["pulls"].sizes.items() if size == 0]:
         raise ValueError(f"result must hold some runs, but its dim {empty[0]!r} is empty")
     dropped = [dim for dim in ("policy", "t") if dim not in result.dims]
-    result = result[["regret", "pulls"]].expand_dims(dropped).assign(gap=result["gap"])
+    endings = {
+        name: each if "policy" in each.dims else each.expand_dims("policy")
+        for name, each in outcomes_of_stopping(result).items()
+    }
+    result = (
+        result[["regret", "pulls"]].expand_dims(dropped).assign(endings | {"gap": result["gap"]})
+    )
     if not (names := result.indexes["policy"]).is_unique:
         raise ValueError(
             f"policies must have different names, got {names[names.duplicated()][0]!r} twice; "
@@ -92,6 +107,9 @@ def _rank(result: xr.Dataset, reference: str | None) -> pd.DataFrame:
         "excess_low": excess["low"],
         "excess_high": excess["high"],
     }
+    for name in ("wrong", "stopped", "rounds") if "wrong" in final else ():
+        outcome = estimate(final[name])
+        columns |= {name: outcome["mean"], f"{name}_se": outcome["se"]}
     table = pd.DataFrame(
         {name: column.values for name, column in columns.items()}, index=final.get_index("policy")
     )

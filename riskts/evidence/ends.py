@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskts._checks import Floats
+from riskts._native import helper, inline, kernel
 from riskts.evidence.sample import Sample, Support
 
 END_COUNT = 0.5
@@ -30,10 +31,7 @@ class Ends(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, support: Support) -> "Ends":
-        size = round(sample.size, 6)  # an effective size is whole only up to rounding
-        k = math.isqrt(max(int(size), 1)) + 1
-        tail = max(min(k, size - 1), size / 2 if size < 2 else 1)
-        steps = [-REACH * _spacing(sample, tail), REACH * _spacing(sample.mirrored(), tail)]
+        k, *steps = _end_steps(sample.values, sample.counts)
         return cls(k, sample.values[[0, -1]], np.array(steps), support)
 
     def around(self, values: Floats, exponentials: Floats) -> Floats:
@@ -48,9 +46,31 @@ class Ends(NamedTuple):
         return np.hstack([np.minimum(low, values[:, :1]), values, np.maximum(high, values[:, -1:])])
 
 
-def _spacing(sample: Sample, tail: float) -> float:
-    """The mean distance of the lowest `tail` rewards from the next one up."""
-    ends = np.cumsum(sample.counts)
-    following = min(int(ends.searchsorted(tail + 0.5)), len(ends) - 1)
-    shares = np.diff(np.minimum(ends[:following], tail), prepend=0) / tail
-    return float(shares @ (sample.values[following] - sample.values[:following]))
+@helper
+def end_steps(values: Floats, counts: Floats) -> tuple[int, float, float]:
+    """k, and the two `steps` of `Ends`, for ascending rewards."""
+    size = 0.0
+    for atom in range(len(counts)):
+        size += counts[atom]
+    size = round(size, 6)  # an effective size is whole only up to rounding
+    k = int(math.sqrt(max(size, 1))) + 1
+    tail = max(min(k, size - 1), size / 2 if size < 2 else 1)
+    below, above = _spacing(values, counts, tail), _spacing(values[::-1], counts[::-1], tail)
+    return k, -REACH * below, -REACH * above
+
+
+_end_steps = kernel(end_steps)
+
+
+@inline
+def _spacing(values: Floats, counts: Floats, tail: float) -> float:
+    """The mean of the next reward less each of the first `tail` rewards."""
+    following, before = 0, counts[0]
+    while before < tail + 0.5 and following < len(values) - 1:
+        following += 1
+        before += counts[following]
+    distance, left = 0.0, tail
+    for atom in range(following):
+        distance += min(counts[atom], left) / tail * (values[following] - values[atom])
+        left = max(left - counts[atom], 0.0)
+    return distance

@@ -5,6 +5,7 @@ from riskts.plots.calibration import plot_calibration
 from riskts.plots.posterior import plot_posterior
 from riskts.plots.predictive import plot_predictive
 from riskts.plots.results import plot_pulls, plot_regret
+from riskts.plots.stopping import plot_stopping
 from riskts.plots.sweeps import plot_learning, plot_risk_profile
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "plot_pulls",
     "plot_regret",
     "plot_risk_profile",
+    "plot_stopping",
 ]

@@ -64,12 +64,16 @@ class CustomLearner:
             raise TypeError(f"scores() needs a method scores(rng) on {self._name}")
         return np.asarray(self._learner.scores(rng), dtype=np.float64)
 
-    def _checked(self, arm: Any) -> int:
+    def recommend(self) -> int | None:
+        arm = self._learner.recommend() if hasattr(self._learner, "recommend") else None
+        return None if arm is None else self._checked(arm, "recommend")
+
+    def _checked(self, arm: Any, verb: str = "select") -> int:
         if not isinstance(arm, int | Integral):
-            raise TypeError(f"{self._name} must select an arm's position, an integer, got {arm!r}")
+            raise TypeError(f"{self._name} must {verb} an arm's position, an integer, got {arm!r}")
         if not 0 <= int(arm) < self.n_arms:
             raise ValueError(
-                f"{self._name} must select a position from 0 to {self.n_arms - 1}, got {arm}"
+                f"{self._name} must {verb} a position from 0 to {self.n_arms - 1}, got {arm}"
             )
         return int(arm)
 

@@ -24,7 +24,7 @@ from riskts.policies.index_state import (
     Rule,
     new_table,
 )
-from riskts.policies.learner import EngineLearner
+from riskts.policies.learner import EngineLearner, recommendation
 from riskts.policies.protocol import EnginePolicy
 from riskts.risks import Evaluator, Mean, Risk, check_risk
 
@@ -117,6 +117,14 @@ class IndexPolicy(EnginePolicy):
         A policy that has any ranks on those alone: `arm.rho` is not kept up to date for it.
         """
         return ()
+
+    def recommend(self, table: Any) -> int | None:
+        """The position of the arm that the policy has settled on, or None if it has not.
+
+        A run under `stop=` that reaches its horizon recommends that arm. This method is plain
+        Python. Of `table`, as `rank` gets it, read only `milestones`, `reached` and `notes`.
+        """
+        return None
 
     @property
     def _risk(self) -> Risk:
@@ -229,3 +237,11 @@ class IndexPolicy(EnginePolicy):
                 yield
         except BadScoreError:
             raise ValueError(f"{type(self).__name__} scored an arm as NaN") from None
+
+
+@recommendation.register(IndexState)
+def _recommendation(state: IndexState, policy: IndexPolicy) -> int | None:
+    table = state.table
+    return policy.recommend(
+        table._replace(reached=table.reached.view(np.recarray), notes=table.notes.copy())
+    )

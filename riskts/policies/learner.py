@@ -7,6 +7,7 @@ import copy
 import operator
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import singledispatch
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -34,6 +35,12 @@ def score(state: Any, rng: Generator, winner_only: bool) -> None:
 def observe(state: Any, row: Row) -> None:
     """Take in a row, whose count is at least 1."""
     raise NotImplementedError
+
+
+@singledispatch
+def recommendation(state: Any, policy: Any) -> int | None:
+    """The arm that the policy has settled on, if it is one that settles."""
+    return None
 
 
 @generic
@@ -128,6 +135,10 @@ class EngineLearner:
             raise TypeError(self._no_scores)
         self.run(_score_all, rng, self._every_arm)
         return self._state.ledger.scores.copy()
+
+    def recommend(self) -> int | None:
+        arm = recommendation(self._state, self._policy)
+        return None if arm is None else self._position(arm)
 
     def prepare_run(self, horizon: int, batch_size: int) -> Table:
         if self._state.ledger.clock["pending"][0] or not self._state.ledger.arms["available"].all():

@@ -14,6 +14,8 @@ from riskts.policies import Policy, runs_on_engine, start_learner
 from riskts.policies.learner import observe, pick
 from riskts.policies.pace import SECONDS_PER_CALL, Pace
 from riskts.rows import Table
+from riskts.stopping import StoppingRule
+from riskts.stopping.watch import Watch
 
 # An arm's rewards are drawn in blocks of these sizes, the last repeating. Some distributions give
 # other draws for other sizes, so the sizes must depend on nothing but the number of the block.
@@ -26,12 +28,22 @@ class Plan(NamedTuple):
     checkpoints: Integers  # ascending rounds, the last of which is the horizon
     batch_size: int
     trace: bool
+    rule: StoppingRule | None = None
+
+
+class Ending(NamedTuple):
+    """How a run under a stopping rule ended."""
+
+    stopped_at: int
+    stopped: bool
+    recommended: int
 
 
 class Run(NamedTuple):
     pulls: Integers  # checkpoints × arms
     actions: Any  # one for each round, or none without a trace
     rewards: Floats
+    ending: Ending | None = None
 
 
 class Environment(NamedTuple):
@@ -68,25 +80,49 @@ def play_run(
         learner.domain.check_bandit(bandit)  # a user's policy may hand over a built-in learner
     batch = learner.prepare_run(plan.horizon, min(plan.batch_size, plan.horizon))
     world, blocks_drawn = _new_environment(n_arms, plan, batch), [0] * n_arms
+    watch = Watch(plan.rule, policy, n_arms) if plan.rule else None
 
     def draw_ahead(arm: int) -> None:
         size = _BLOCKS[min(blocks_drawn[arm], len(_BLOCKS) - 1)]
-        world.predrawn[arm, :size] = bandit.arms[arm].sample(size, arm_rngs[arm])[::-1]
-        world.remaining[arm] = size
+        rewards = np.array(bandit.arms[arm].sample(size, arm_rngs[arm]), np.float64)
+        world.predrawn[arm, :size], world.remaining[arm] = rewards[::-1], size
         blocks_drawn[arm] += 1
+        if watch:
+            watch.expect(arm, rewards)
 
     for arm in range(n_arms):
         draw_ahead(arm)
     pace, played, reported, last_report = Pace(), 0, 0, time.perf_counter()
-    while played < plan.horizon:
-        stop = pace.next_stop(played, plan.horizon)
-        played, last_arm = learner.run(_play, rng, world, played, stop)
+    look, ending = 0, None
+    while played < plan.horizon and not ending:
+        if played == look:
+            look = watch.next_look(played, plan.batch_size, plan.horizon) if watch else plan.horizon
+        played, last_arm = learner.run(_play, rng, world, played, pace.next_stop(played, look))
         if world.remaining[last_arm] == 0 and played < plan.horizon:
             draw_ahead(last_arm)
-        if time.perf_counter() - last_report > SECONDS_PER_CALL or played == plan.horizon:
+        if watch and played == look:
+            ending = _ending(watch, learner, world, played, plan)
+        if time.perf_counter() - last_report > SECONDS_PER_CALL:
             report(played - reported)
             reported, last_report = played, time.perf_counter()
-    return world.run
+    report(plan.horizon - reported)
+    world.run.pulls[world.checkpoints > played] = world.pulls
+    world.run.actions[played:], world.run.rewards[played:] = -1, np.nan
+    return world.run._replace(ending=ending)
+
+
+def _ending(
+    watch: Watch, learner: Any, world: Environment, played: int, plan: Plan
+) -> Ending | None:
+    contest = watch.look(world.pulls)
+    if contest.is_met():
+        return Ending(played, True, contest.leader)
+    if played < plan.horizon:
+        return None
+    if unseen := played % len(world.batch):
+        learner.observe(world.batch[:unseen].view(np.ndarray))
+    own = learner.recommend()
+    return Ending(played, False, contest.leader if own is None else own)
 
 
 def _new_environment(n_arms: int, plan: Plan, batch: Table) -> Environment:

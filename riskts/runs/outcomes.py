@@ -16,6 +16,7 @@ from riskts.runs.study import Study
 
 _RUN_DIMS = ("instance", "policy", "run")
 _BLOCK = 2**16
+ENDING = {"stopped_at": np.int64, "stopped": np.bool_, "recommended": np.int64}
 
 
 class Job(NamedTuple):
@@ -43,12 +44,17 @@ class Outcomes:
         if plan.trace:
             self.arrays["action"] = np.empty((*jobs, plan.horizon), np.int32)
             self.arrays["reward"] = np.empty((*jobs, plan.horizon), np.float64)
+        if plan.rule:
+            self.arrays |= {name: np.empty(jobs, kind) for name, kind in ENDING.items()}
 
     def record(self, job: Job, run: Run) -> None:
         self.arrays["pulls"][job] = run.pulls
         if "action" in self.arrays:
             self.arrays["action"][job] = run.actions
             self.arrays["reward"][job] = run.rewards
+        if run.ending:
+            for name, value in run.ending._asdict().items():
+                self.arrays[name][job] = value
         self.finished[job] = True  # last, since the store takes whatever is marked
 
     def missing(self, policies: Any = True) -> Iterator[Job]:
@@ -73,7 +79,7 @@ def to_dataset(
 ) -> xr.Dataset:
     """The result, with an `instance` dim. It shares the memory of `outcomes`."""
     plan, pulls = study.plan, outcomes.arrays["pulls"]
-    policies = dict(zip(study.names, map(_describe, study.policies), strict=True))
+    policies = dict(zip(study.names, map(describe, study.policies), strict=True))
     result = xr.Dataset(
         {
             "regret": ((*_RUN_DIMS, "t"), _regret(pulls, gap)),
@@ -90,13 +96,17 @@ def to_dataset(
         },
         attrs={
             "seed": str(seed),  # netCDF has no integer past 64 bits
-            "risk": _describe(risk),
+            "risk": describe(risk),
             "policies": json.dumps(policies, ensure_ascii=False),
             "horizon": plan.horizon,
             "batch_size": plan.batch_size,
             "version": __version__,
         },
     )
+    if plan.rule:
+        endings = {name: (_RUN_DIMS, outcomes.arrays[name]) for name in ENDING}
+        result = result.assign(endings | {"tolerance": ((), plan.rule.tolerance)})
+        result.attrs["stop"] = describe(plan.rule)
     if not plan.trace:
         return result
     trace = {name: ((*_RUN_DIMS, "step"), outcomes.arrays[name]) for name in ("action", "reward")}
@@ -116,6 +126,6 @@ def _regret(pulls: Integers, gap: Floats) -> Floats:
     return regret.reshape(pulls.shape[:-1])
 
 
-def _describe(part: Any) -> str:
+def describe(part: Any) -> str:
     """The `repr`, less the addresses that would make equal results differ."""
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(part))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from riskts.arms import Bandit
-from riskts.policies import Policy
+from riskts.policies import Policy, is_interpreted
+from riskts.risks import Evaluator
 from riskts.runs.loop import Plan
 
 
@@ -17,3 +18,10 @@ class Study:
     policies: Sequence[Policy]
     plan: Plan
     runs: int
+
+    @property
+    def interpreted(self) -> list[bool]:
+        """For each policy, whether its runs call a user's plain Python."""
+        rule = self.plan.rule
+        by_rule = rule is not None and Evaluator(rule.risk).interpreted
+        return [by_rule or is_interpreted(policy) for policy in self.policies]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from riskts.policies import is_interpreted
 from riskts.runs.loop import play_run
 from riskts.runs.outcomes import Job, Outcomes
 from riskts.runs.study import Study
@@ -47,7 +46,7 @@ def play_locally(study: Study, seed: int, outcomes: Outcomes, report: Report, co
     # Plain Python gains nothing from threads, and may not be safe in them. It goes first, so
     # that a mistake in it shows at once.
     waiting = (~outcomes.finished).sum(axis=(0, 2))
-    interpreted = np.array([is_interpreted(policy) for policy in study.policies])
+    interpreted = np.array(study.interpreted)
     play(outcomes.missing(interpreted), report)
     if threads := min(cores, int(waiting[~interpreted].sum())):
         _share(play, outcomes.missing(~interpreted), report, threads)

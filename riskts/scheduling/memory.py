@@ -11,6 +11,7 @@ from tqdm import tqdm
 from riskts.policies import Policy, learner_bytes
 from riskts.runs.loop import BYTES_PER_ARM
 from riskts.runs.outcomes import run_bytes
+from riskts.stopping.watch import BYTES_PER_ATOM
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
@@ -37,8 +38,12 @@ class Footprint(NamedTuple):
         horizon: int,
         batch_size: int,
         trace: bool,
+        watched_atoms: float,
     ) -> "Footprint":
-        """`runs` counts those of one policy on all instances."""
+        """`runs` counts those of one policy on all instances.
+
+        `watched_atoms` is how many different rewards a stopping rule may have to keep.
+        """
         steps = horizon if trace else 0
         output = run_bytes(n_checkpoints, n_arms, steps)
         coordinates = 8 * (runs + n_checkpoints + steps)
@@ -46,6 +51,10 @@ class Footprint(NamedTuple):
         largest = max(learners, key=learners.__getitem__)
         result = runs * len(policies) * output + coordinates
         rewards_in_hand = BYTES_PER_ARM * n_arms + 16 * batch_size
+        if watched_atoms:
+            rewards_in_hand += BYTES_PER_ARM * n_arms + BYTES_PER_ATOM * int(
+                min(watched_atoms, horizon)
+            )
         return cls(result, int(learners[largest]) + rewards_in_hand + output, largest, trace)
 
     def spare_bytes(self) -> int:

@@ -17,12 +17,13 @@ import cloudpickle
 
 from riskts.arms import scipy_pickling
 from riskts.fingerprints.digest import fingerprints_of_imports
-from riskts.policies import Policy, is_interpreted
+from riskts.policies import Policy
 from riskts.runs.loop import Plan, Run, play_run
 from riskts.runs.outcomes import Job, Outcomes
 from riskts.runs.study import Study
 from riskts.scheduling.executors import Workers
 from riskts.scheduling.progress import Report
+from riskts.stopping import StoppingRule
 
 _TASK_SECONDS = 0.25
 _TASKS_A_SECOND = 200  # what one scheduler handles with ease; more workers get longer tasks
@@ -53,7 +54,7 @@ def play_remotely(
     """Play every run that `outcomes` lacks, with at most `at_once` tasks submitted at a time."""
     key = uuid.uuid4().hex
     parcels = _Parcels(study, workers)
-    interpreted = [is_interpreted(policy) for policy in study.policies]
+    interpreted, plan = study.interpreted, study.plan._replace(rule=None)  # that is in the parcels
     waiting = outcomes.missing()
     run_seconds = [math.inf] * len(study.policies)
     tasks: dict[Future[list[_Played]], list[Job]] = {}
@@ -69,7 +70,7 @@ def play_remotely(
                 while len(tasks) < min(2 * n_workers, at_once) and (
                     jobs := _fill_task(waiting, run_seconds, task_seconds)
                 ):
-                    task = _Task(key, study.plan, seed, jobs, study.names, interpreted, stop)
+                    task = _Task(key, plan, seed, jobs, study.names, interpreted, stop)
                     tasks[workers.executor.submit(_play_task, task, *parcels.of(jobs))] = jobs
                 if not tasks:
                     return
@@ -130,11 +131,16 @@ class _Parcels:
 
     def __init__(self, study: Study, workers: Workers) -> None:
         self._study, self._workers = study, workers
+        # The stopping rule goes with each policy, so that a functional that they share stays one.
+        rule = study.plan.rule
+        self._with_rule = "" if rule is None else " or the stopping rule"
         self._policies = [
-            self._pack(policy, f"the policy {name!r}")
+            self._pack((policy, rule), f"the policy {name!r}{self._with_rule}")
             for name, policy in zip(study.names, study.policies, strict=True)
         ]
-        self._imports = [{} if workers.in_process else _imports(each) for each in study.policies]
+        self._imports = [
+            {} if workers.in_process else _imports(policy, rule) for policy in study.policies
+        ]
         self._bandits: dict[int, Any] = {}
 
     def of(self, jobs: list[Job]) -> tuple[dict[int, Any], dict[int, Any]]:
@@ -151,7 +157,8 @@ class _Parcels:
         here = self._imports[policy]
         if changed := [name for name, mark in there.items() if here.get(name, mark) != mark]:
             message = (
-                f"the policy {self._study.names[policy]!r} is not the same on a worker as here: "
+                f"the policy {self._study.names[policy]!r}{self._with_rule} is not the same on a "
+                "worker as here: "
                 f"{changed[-1]} has other code or values there; restart the workers, or send its "
                 "module with cloudpickle.register_pickle_by_value"
             )
@@ -173,9 +180,9 @@ class _Parcels:
         return self._workers.share(content)
 
 
-def _imports(policy: Policy) -> dict[str, str]:
+def _imports(policy: Policy, rule: StoppingRule | None) -> dict[str, str]:
     with suppress(TypeError):  # only a store needs every policy to be readable
-        return fingerprints_of_imports(policy)
+        return fingerprints_of_imports((policy, rule))
     return {}
 
 
@@ -214,15 +221,17 @@ def _play_task(task: _Task, policies: dict[int, bytes], bandits: dict[int, bytes
     played = []
     for job in task.jobs:
         if study is None:
-            policy, imports = _unpack_policy(task.study_key, policies[job.policy])
+            policy, rule, imports = _unpack_policy(task.study_key, policies[job.policy])
             bandit = _unpack_bandit(bandits[job.instance])
         else:
             policy, imports, bandit = study.policies[job.policy], {}, study.bandits[job.instance]
+            rule = study.plan.rule
+        plan = task.plan._replace(rule=rule)
         with _INTERPRETER if task.interpreted[job.policy] else nullcontext():
             start = time.perf_counter()
             try:
                 run = play_run(
-                    policy, bandit, task.plan, task.seed, job.instance, job.run, stop_if_abandoned
+                    policy, bandit, plan, task.seed, job.instance, job.run, stop_if_abandoned
                 )
             except Exception as error:
                 error.add_note(job.describe(task.names))
@@ -246,10 +255,12 @@ def _survives_pickling(error: Exception) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _unpack_policy(study_key: str, content: bytes) -> tuple[Policy, dict[str, str]]:
+def _unpack_policy(
+    study_key: str, content: bytes
+) -> tuple[Policy, StoppingRule | None, dict[str, str]]:
     """Once a worker and study, so that a user's functional is compiled once."""
-    policy = cloudpickle.loads(content)
-    return policy, _imports(policy)
+    policy, rule = cloudpickle.loads(content)
+    return policy, rule, _imports(policy, rule)
 
 
 _unpack_bandit = functools.lru_cache(maxsize=4)(cloudpickle.loads)

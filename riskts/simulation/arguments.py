@@ -1,5 +1,6 @@
 """Checks of the arguments of `simulate`."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
@@ -11,6 +12,7 @@ from riskts._checks import Floats, Integers, Seed, count, everywhere, floats
 from riskts.arms import Bandit
 from riskts.policies import Policy, check_bandit, check_policy
 from riskts.risks import Evaluator, Risk
+from riskts.stopping.rule import StoppingRule, check_rule, domain_of
 
 _LONGEST_HORIZON = 2**53  # past it, floats cannot count rounds
 
@@ -115,6 +117,22 @@ def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Policy])
             except ValueError as error:
                 where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
                 raise ValueError(f"policy {name!r} cannot play {where}: {error}") from None
+
+
+def check_stop(stop: object, bandits: Sequence[Bandit]) -> StoppingRule:
+    rule = check_rule("stop", stop)
+    for instance, bandit in enumerate(bandits):
+        try:
+            domain_of(rule).check_bandit(bandit)
+        except ValueError as error:
+            where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
+            raise ValueError(f"the stopping rule cannot judge {where}: {error}") from None
+    return rule
+
+
+def count_atoms(bandit: Bandit) -> float:
+    """How many different rewards its arms can pay."""
+    return sum(math.inf if arm.atoms is None else len(arm.atoms[0]) for arm in bandit.arms)
 
 
 def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, gap: Floats) -> None:

@@ -19,6 +19,7 @@ from riskts.scheduling.memory import Footprint
 from riskts.scheduling.progress import progress_bar
 from riskts.scheduling.remote import play_remotely
 from riskts.simulation import arguments
+from riskts.stopping import StoppingRule
 from riskts.storage.files import PathLike
 from riskts.storage.study_folder import Store, keeping
 
@@ -34,6 +35,7 @@ def simulate(
     checkpoints: int | Sequence[int] | np.ndarray = 100,
     trace: bool = False,
     batch_size: int = 1,
+    stop: StoppingRule | None = None,
     n_jobs: int = -1,
     executor: Any = None,
     store: PathLike | None = None,
@@ -60,6 +62,9 @@ def simulate(
             spread so that they suit both a log and a linear axis. The horizon is always one.
         trace: Also record the action and reward of every round.
         batch_size: Policies see their rewards only after every `batch_size` rounds.
+        stop: End each run once this rule is met. It is checked each time that the rounds have
+            grown by 4%, or by ten if that is more, at the end of a batch. `pulls` and `regret` then
+            stay flat, and a trace has the action −1 and the reward NaN.
         n_jobs: The local cores to use: -1 for all, -2 for all but one. Fewer are used where that
             makes the study fit in memory. Interpreted policies play one run at a time.
         executor: A `concurrent.futures.Executor` or a Dask `Client` to play on instead. It is
@@ -78,10 +83,17 @@ def simulate(
         | `pulls` | policy, run, t, arm | cumulative |
         | `rho`, `gap` | arm | the true ρ, and its distance from the best |
         | `action`, `reward` | policy, run, step | with `trace`; `action` is a position in `arm` |
+        | `stopped_at`, `stopped` | policy, run | with `stop`: the last round; if it was met |
+        | `recommended` | policy, run | with `stop`: a position in `arm` |
+        | `tolerance` | | with `stop`: the rule's |
+
+        A run that reaches the horizon recommends the rule's leader, unless its learner has a
+        `recommend()` that names an arm.
 
     Raises:
-        ValueError: Before any run starts, if an arm can pay what a policy cannot take, the study
-            cannot fit in memory, or `store` holds runs of other arms, settings or policies.
+        ValueError: Before any run starts, if an arm can pay what a policy or `stop` cannot take,
+            the study cannot fit in memory, or `store` holds runs of other arms, settings or
+            policies.
         OSError: If `store` cannot be written. What it already holds stays valid.
 
     Examples:
@@ -98,6 +110,7 @@ def simulate(
     risk, trace = check_risk(risk), flag("trace", trace)
     horizon, runs = arguments.check_horizon(horizon), count("runs", runs)
     batch_size = min(count("batch_size", batch_size), horizon)
+    stop = None if stop is None else arguments.check_stop(stop, bandits)
     progress = None if progress is None else flag("progress", progress)
     cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
 
@@ -109,11 +122,12 @@ def simulate(
         horizon=horizon,
         batch_size=batch_size,
         trace=trace,
+        watched_atoms=0 if stop is None else max(map(arguments.count_atoms, bandits)),
     )
     spare = footprint.spare_bytes()
     at_once = footprint.runs_within(spare) if workers is None else workers.fit(footprint, spare)
 
-    plan = Plan(horizon, arguments.place_checkpoints(checkpoints, horizon), batch_size, trace)
+    plan = Plan(horizon, arguments.place_checkpoints(checkpoints, horizon), batch_size, trace, stop)
     study = Study(bandits, list(policies), list(policies.values()), plan, runs)
     arguments.check_rewards_fit(bandits, policies)
     rho, gap = map(np.array, zip(*(true_gaps(each, risk) for each in bandits), strict=True))

@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from riskts._native import kernel
+from riskts.evidence import Sample
 from riskts.policies.optimism import shift_up
 from riskts.risks import Evaluator, Risk
-from riskts.stopping.samples import Sample
 
 _SCALE = 0.85
 _shift_up = kernel(shift_up)
@@ -39,6 +39,6 @@ def band_end(risk: Risk, sample: Sample, radius: float, bound: float, *, floor: 
     """ρ at one edge of the band: after the mass `radius` moves from the far end to `bound`."""
     step = -1 if floor else 1  # a floor is the ceiling of the mirror image
     values = step * np.append(sample.values[::step], bound)
-    weights = np.append(sample.counts[::step] / sample.rows, 0.0)
+    weights = np.append(sample.counts[::step] / sample.size, 0.0)
     _shift_up(values, weights, radius, step * bound)
     return Evaluator(risk).of_rows(step * values[None, ::step], weights[None, ::step]).item()

@@ -2,43 +2,26 @@
 
 import math
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
+from riskts.evidence import Sample
 from riskts.risks import Evaluator, ProbabilityAtLeast, Risk, VaR
 from riskts.stopping.band import band_end, band_radius
 from riskts.stopping.bets import OneCut, Quantile, Tail, TailCeiling, TailFloor
-from riskts.stopping.samples import Sample
 from riskts.stopping.search import last_rejected, pair_wealth_reaches
 from riskts.stopping.stakes import running_sums
 
 
-class Proof(Protocol):
-    """What one arm's rewards, of which there is at least one, prove."""
-
-    sample: Sample
-    estimate: float
-
-    def interval(self, delta: float) -> tuple[float, float]:
-        """Where ρ lies, but for a chance δ of ever missing."""
-
-    def beats(self, rival: Self, rows: tuple[float, float], tolerance: float, level: float) -> bool:
-        """Whether this arm's ρ is above the rival's less `tolerance`, were these their rows.
-
-        `level` is each arm's share of the chance of error.
-        """
-
-
-def proof_for(risk: Risk, bounds: tuple[float, float], sample: Sample) -> Proof:
+def proof_for(risk: Risk, bounds: tuple[float, float], sample: Sample) -> "_OfBets | _OfBand":
+    """The `Assessment` of an arm that has rewards. Its `interval` is a confidence sequence."""
     if type(risk) is ProbabilityAtLeast:
         hits = sample.counts[sample.values >= risk.threshold].sum()
-        counts = np.array([sample.rows - hits, hits])
-        indicator = Sample(np.flatnonzero(counts).astype(float), counts[counts > 0], sample.rows)
-        return _OfMean(Tail(1.0, 0.0, 1.0), indicator, hits / sample.rows)
-    estimate = (
-        Evaluator(risk).of_rows(sample.values[None], sample.counts[None] / sample.rows).item()
-    )
+        counts = np.array([sample.size - hits, hits])
+        indicator = Sample(np.flatnonzero(counts > 0).astype(float), counts[counts > 0])
+        return _OfMean(Tail(1.0, 0.0, 1.0), indicator, hits / sample.size)
+    estimate = sample.rho(risk)
     if type(risk) is VaR:
         return _OfQuantile(Tail(risk.alpha, *bounds), sample, estimate)
     if alpha := Evaluator(risk).tail_mean:
@@ -54,19 +37,22 @@ class _OfBets:
 
     def __init__(self, tail: Tail, sample: Sample, estimate: float) -> None:
         self.tail, self.sample, self.estimate = tail, sample, estimate
+        self.rows = sample.size
 
     @cached_property
     def sums(self) -> Any:
         return running_sums(self.sample, self.tail.low, self.tail.high)
 
     def interval(self, delta: float) -> tuple[float, float]:
-        target, rows, (_, low, high) = math.log(2 / delta), self.sample.rows, self.tail
+        target, rows, (_, low, high) = math.log(2 / delta), self.rows, self.tail
         return (
             last_rejected(target, self.floor, rows, low, high),
             last_rejected(target, self.ceiling, rows, high, low),
         )
 
-    def beats(self, rival: Self, rows: tuple[float, float], tolerance: float, level: float) -> bool:
+    def beats(
+        self, rival: Self, rows: tuple[float, float], tolerance: float, level: float, rounds: float
+    ) -> bool:
         return self._wins((self.floor, rival.ceiling), rival, rows, tolerance, level)
 
     def _wins(
@@ -79,7 +65,7 @@ class _OfBets:
     ) -> bool:
         # The rival's ρ cannot be c + tolerance for a higher c than this.
         lowest, highest = self.tail.low, min(self.tail.high - tolerance, self.tail.high)
-        guess = float(np.dot(rows, (self.estimate, rival.estimate - tolerance)) / sum(rows))
+        guess = self.estimate + (rival.estimate - tolerance - self.estimate) * rows[1] / sum(rows)
         stretch = lowest, min(max(guess, lowest), highest), highest
         return highest < lowest or pair_wealth_reaches(
             -math.log(level), bets, rows, tolerance, stretch
@@ -105,13 +91,15 @@ class _OfTailMean(_OfBets):
     def ceiling(self) -> TailCeiling:
         return TailCeiling.on(self.sums, self.tail)
 
-    def beats(self, rival: Self, rows: tuple[float, float], tolerance: float, level: float) -> bool:
+    def beats(
+        self, rival: Self, rows: tuple[float, float], tolerance: float, level: float, rounds: float
+    ) -> bool:
         cheap = (
             OneCut.on(self.sums, self.tail, floor=True),
             OneCut.on(rival.sums, self.tail, floor=False),
         )
         return self._wins(cheap, rival, rows, tolerance, level) and super().beats(
-            rival, rows, tolerance, level
+            rival, rows, tolerance, level, rounds
         )
 
 
@@ -139,15 +127,18 @@ class _OfBand:
         self, risk: Risk, bounds: tuple[float, float], sample: Sample, estimate: float
     ) -> None:
         self.risk, self.bounds, self.sample, self.estimate = risk, bounds, sample, estimate
+        self.rows = sample.size
 
     def _end(self, rows: float, delta: float, *, floor: bool) -> float:
         bound = self.bounds[0 if floor else 1]
         return band_end(self.risk, self.sample, band_radius(rows, delta), bound, floor=floor)
 
     def interval(self, delta: float) -> tuple[float, float]:
-        rows = self.sample.rows
+        rows = self.rows
         return self._end(rows, delta, floor=True), self._end(rows, delta, floor=False)
 
-    def beats(self, rival: Self, rows: tuple[float, float], tolerance: float, level: float) -> bool:
+    def beats(
+        self, rival: Self, rows: tuple[float, float], tolerance: float, level: float, rounds: float
+    ) -> bool:
         floor = self._end(rows[0], level, floor=True)
         return floor + tolerance > rival._end(rows[1], level, floor=False)

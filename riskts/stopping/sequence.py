@@ -7,10 +7,10 @@ import numpy as np
 
 from riskts._checks import number
 from riskts.arms.discrete import check_values
+from riskts.evidence import Sample
 from riskts.models.domain import Domain
 from riskts.risks import Risk
 from riskts.stopping.proved import proof_for
-from riskts.stopping.samples import Sample
 from riskts.theory.intervals import check_bounds, check_monotone
 
 

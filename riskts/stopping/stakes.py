@@ -12,7 +12,7 @@ import numpy as np
 
 from riskts._checks import Floats
 from riskts._native import helper, inline, kernel
-from riskts.stopping.samples import Sample
+from riskts.evidence import Sample
 
 _POWERS = np.arange(-24, 24)
 STAKES = 2.0**_POWERS

@@ -26,9 +26,9 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "result": Format(1, "a simulation's result", "riskts.load(path)"),
+    "result": Format(2, "a simulation's result", "riskts.load(path)"),
     "agent": Format(2, "an agent", "riskts.Agent.load(path, policy)"),
-    "study": Format(1, "part of a study folder", "riskts.simulate(..., store=folder)"),
+    "study": Format(2, "part of a study folder", "riskts.simulate(..., store=folder)"),
 }
 KIND_ATTRIBUTE = "riskts_format"
 VERSION_ATTRIBUTE = "riskts_format_version"
@@ -62,7 +62,9 @@ def save(result: xr.Dataset, path: PathLike) -> None:
             f"result must be an xarray Dataset, as simulate returns, got {type(result).__name__}; "
             "call save(result, path), or agent.save(path) for an agent"
         )
-    write_dataset(result, path, "result")
+    # A release without stopping rules would take a run that stopped early for one that went on.
+    stopped = "stopped_at" in result or "stop" in result.attrs
+    write_dataset(result, path, "result", version=2 if stopped else 1)
 
 
 def load(path: PathLike) -> xr.Dataset:

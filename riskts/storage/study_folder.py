@@ -22,15 +22,21 @@ import xarray as xr
 from riskts._version import __version__
 from riskts.fingerprints.digest import fingerprint
 from riskts.policies import Policy
-from riskts.runs.outcomes import Outcomes
+from riskts.runs.outcomes import ENDING, Outcomes, describe
 from riskts.runs.study import Study
 from riskts.scheduling.progress import Report
+from riskts.stopping import StoppingRule
 from riskts.storage.files import PathLike, check_path
 from riskts.storage.netcdf import read_dataset, write_dataset
 
 _FILE_NAME = re.compile(r"runs-[0-9a-f]{32}\.nc")
 _FILE_BYTES = 16_000_000
-_DIMS = {"pulls": ("row", "t", "arm"), "action": ("row", "step"), "reward": ("row", "step")}
+_DIMS: dict[str, tuple[str, ...]] = {
+    "pulls": ("row", "t", "arm"),
+    "action": ("row", "step"),
+    "reward": ("row", "step"),
+}
+_DIMS |= dict.fromkeys(ENDING, ("row",))
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
 _GRACE_SECONDS = 0.4
 
@@ -58,6 +64,7 @@ class Store:
             self._identify(name, policy)
             for name, policy in zip(study.names, study.policies, strict=True)
         ]
+        self._rule = _identify_rule(study.plan.rule)
 
     def _identify(self, name: str, policy: Policy) -> str:
         try:
@@ -76,6 +83,7 @@ class Store:
             if adopt_seed:
                 seed, adopt_seed = int(part.attrs["seed"]), False
             self._check_settings(part, seed)
+            self._check_rule(part)
             self._check_bandits(part)
             self._take(part, self._match_policies(part))
         self._saved = self._outcomes.finished.copy()
@@ -96,6 +104,14 @@ class Store:
                         f"to go on with {argument}={stored}, move out {', '.join(odd)}",
                     )
                 self._refuse(f"with {argument}={stored}, not {value}", f"pass {argument}={stored}")
+
+    def _check_rule(self, part: xr.Dataset) -> None:
+        if part.attrs.get("stop_fingerprint") == self._rule.get("stop_fingerprint"):
+            return
+        stored, given = part.attrs.get("stop"), self._rule.get("stop")
+        if stored == given:
+            self._refuse(f"with stop={stored} before its functional changed", "undo that change")
+        self._refuse(f"with stop={stored}, not {given}", f"pass stop={stored}")
 
     def _check_bandits(self, part: xr.Dataset) -> None:
         wanted = part["instance"].values < len(self._bandits)
@@ -167,7 +183,7 @@ class Store:
         for start in range(0, len(unsaved), step):
             jobs = np.unravel_index(unsaved[start : start + step], self._saved.shape)
             path = self._folder / f"runs-{uuid.uuid4().hex}.nc"
-            write_dataset(self._part(jobs, seed), path, "study")
+            write_dataset(self._part(jobs, seed), path, "study", version=2 if self._rule else 1)
             self._saved[jobs] = True
 
     def _part(self, jobs: tuple[np.ndarray, ...], seed: int) -> xr.Dataset:
@@ -190,7 +206,7 @@ class Store:
                 "policy": [self._study.names[each] for each in policies],
                 "t": self._study.plan.checkpoints,
             },
-            attrs={**self._settings(seed), "version": __version__},
+            attrs={**self._settings(seed), **self._rule, "version": __version__},
         )
 
     def _settings(self, seed: int) -> dict[str, Any]:
@@ -203,6 +219,18 @@ class Store:
             with suppress(TypeError, ValueError):  # the next call will say what is wrong
                 if (after := fingerprint(policy)) != before:
                     _BEFORE_PLAY[self._folder, name, after] = policy, before
+
+
+def _identify_rule(rule: StoppingRule | None) -> dict[str, str]:
+    """The attributes by which a file knows its stopping rule. Without one it has none."""
+    if rule is None:
+        return {}
+    try:
+        return {"stop": describe(rule), "stop_fingerprint": fingerprint(rule)}
+    except TypeError as error:
+        raise TypeError(
+            f"store= must be able to tell whether the stopping rule has changed, but {error}"
+        ) from error
 
 
 def _read(path: Path) -> xr.Dataset:

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import riskts as rt
+from riskts.evidence import Sample
 from riskts.stopping.band import band_constant
 from riskts.stopping.bets import log_wealth
 from riskts.stopping.proved import proof_for
-from riskts.stopping.samples import Sample
 from riskts.stopping.stakes import PAIR_WEIGHTS, STAKES, WEIGHTS
 
 LOW, HIGH = -3.0, 5.0
@@ -117,8 +117,8 @@ def test_the_search_over_c_finds_the_least_wealth(risk, tolerance):
     )
     assert least > 1
     first, second = proof_of(risk, leader), proof_of(risk, rival)
-    assert first.beats(second, (300.0, 300.0), tolerance, math.exp(-least + 0.1))
-    assert not first.beats(second, (300.0, 300.0), tolerance, math.exp(-least - 1e-6))
+    assert first.beats(second, (300.0, 300.0), tolerance, math.exp(-least + 0.1), 600)
+    assert not first.beats(second, (300.0, 300.0), tolerance, math.exp(-least - 1e-6), 600)
 
 
 def test_the_bands_constant_is_the_published_one():

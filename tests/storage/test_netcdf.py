@@ -195,7 +195,7 @@ def test_a_table_is_not_netcdf(path):
 @pytest.mark.parametrize(
     ("attribute", "value", "message"),
     [
-        ("riskts_format_version", 2, "newer format version 2.*reads up to 1; upgrade"),
+        ("riskts_format_version", 3, "newer format version 3.*reads up to 2; upgrade"),
         ("riskts_format", "forecast", "'forecast'.*newer riskts"),
     ],
 )

@@ -1,0 +1,195 @@
+"""How long does it take to know the best arm, and how often is the answer wrong?
+
+flights     how many flights until you know the best airline for bad days
+published   two Bernoulli problems, beside the figures of Garivier & Kaufmann 2016
+conversions telling 3.0% from 3.2%
+more        how well a verdict half way foretells the rounds that are left
+false       false winners among equal arms, beside peeking at P(best)
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.ticker import PercentFormatter
+
+import riskts as rt
+from baselines import SuccessiveRejects
+from experiments import false_winners, problems
+from experiments.flight_data import flights_bandit
+from experiments.study import SEED, Study
+
+STOPPING = ["rounds", "rounds_se", "stopped", "wrong", "wrong_se"]
+BERNOULLI = {"four arms": [0.5, 0.45, 0.43, 0.4], "five arms": [0.3, 0.21, 0.2, 0.19, 0.18]}
+# Table 1 of Garivier & Kaufmann 2016, at δ = 0.1. Neither has a proof at the threshold used there.
+PUBLISHED = {"Track-and-Stop, published": [4052, 1406], "KL-LUCB, published": [8437, 2716]}
+RULES = {"proved": problems.UNIT, "approximate": None}
+
+
+@dataclass(frozen=True)
+class Even(rt.IndexPolicy):
+    """Every arm in turn."""
+
+    reads_t = False
+
+    def index(self, arm: Any) -> float:
+        return -arm.n
+
+
+def flights(study: Study) -> None:
+    bandit, risk = flights_bandit(), rt.CVaR(0.1)
+    model = rt.NonparametricModel(upper=bandit.bounds[1])
+    policies = {
+        "top two": rt.TopTwo(risk, model),
+        "even": Even(),
+        "Thompson": rt.ThompsonSampling(risk, model),
+    }
+    options = {"horizon": study.size(150_000, quick=2000), "runs": study.size(100, quick=3)}
+    results = {
+        kind: study.simulate(
+            f"flights_{kind}",
+            bandit,
+            policies if bounds is None else {"top two": policies["top two"]},
+            risk,
+            stop=rt.StoppingRule(risk, bounds=bounds),
+            **options,
+        )
+        for kind, bounds in {"approximate": None, "proved": bandit.bounds}.items()
+    }
+    table = pd.concat({kind: rt.compare(each)[STOPPING] for kind, each in results.items()})
+    study.table("flights", table, "Flights until the best airline for bad days is known, δ = 0.05")
+
+    policies["successive rejects"] = SuccessiveRejects(risk)
+    budgets = pd.Index(study.size([500, 1000, 2000, 4000, 8000], quick=[100, 200]), name="budget")
+    never, runs = rt.StoppingRule(risk, delta=0), study.size(500, quick=3)
+    tables = [
+        rt.compare(
+            rt.simulate(bandit, policies, risk, horizon=budget, runs=runs, rng=SEED, stop=never)
+        )
+        for budget in budgets.tolist()
+    ]
+    errors = pd.concat(tables, keys=budgets)[["wrong", "wrong_se"]].unstack()
+    study.table("budgets", errors, "Wrong airlines on a fixed budget")
+
+    with study.figure("best_arm", columns=2, panel=(5.2, 3.6), width_ratios=[1.1, 1]) as (
+        left,
+        right,
+    ):
+        rt.plot_stopping(results["approximate"], ax=left)
+        for name in policies:
+            right.errorbar(budgets, errors["wrong", name], errors["wrong_se", name], label=name)
+        right.set(xscale="log", xlabel="Flights, fixed in advance", ylabel="Wrong airline")
+        right.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
+        right.minorticks_off()
+        right.set_ylim(bottom=0)
+        right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        right.legend()
+
+
+def _top_two(
+    study: Study, name: str, bandit: rt.Bandit, rule: rt.StoppingRule, **options: Any
+) -> xr.Dataset:
+    policies = {"top two": rt.TopTwo(rule.risk, rt.NonparametricModel())}
+    return study.simulate(name, bandit, policies, rule.risk, stop=rule, **options)
+
+
+def published(study: Study) -> None:
+    rows, options = {}, {"horizon": study.size(10**6, quick=300), "runs": study.size(1000, quick=3)}
+    for position, (problem, chances) in enumerate(BERNOULLI.items()):
+        for kind, bounds in RULES.items():
+            rule = rt.StoppingRule(rt.Mean(), 0.1, bounds=bounds)
+            name = f"{problem.split()[0]}_{kind}"
+            result = _top_two(study, name, problems.bernoulli(chances), rule, **options)
+            rows[problem, f"top two, {kind}"] = rt.compare(result)[STOPPING].iloc[0]
+        for method, rounds in PUBLISHED.items():
+            rows[problem, method] = pd.Series({"rounds": rounds[position]})
+    study.table("published", pd.DataFrame(rows).T[STOPPING], "Bernoulli arms, δ = 0.1")
+
+
+def conversions(study: Study) -> None:
+    bandit, rows = problems.bernoulli([0.030, 0.032]), {}
+    options = {"horizon": study.size(10**7, quick=300), "runs": study.size(100, quick=3)}
+    for kind, bounds in RULES.items():
+        rule = rt.StoppingRule(rt.Mean(), bounds=bounds)
+        result = _top_two(study, f"conversions_{kind}", bandit, rule, **options)
+        rows[kind] = rt.compare(result)[STOPPING].iloc[0]
+    study.table("conversions", pd.DataFrame(rows).T, "3.0% against 3.2%, δ = 0.05")
+
+
+def foretold_over_true(result: xr.Dataset, policy: Any, rule: rt.StoppingRule) -> np.ndarray:
+    """For each run of a traced result that stopped: `more` half way, over the rounds then left."""
+    ratios = []
+    for run in np.flatnonzero(result["stopped"].values[0]):
+        rounds = int(result["stopped_at"][0, run])
+        agent = rt.Agent(policy, range(result.sizes["arm"]))
+        agent.update(*(result[name].values[0, run, : rounds // 2] for name in ("action", "reward")))
+        ratios.append(agent.verdict(rule).more / (rounds - rounds // 2))
+    return np.array(ratios)
+
+
+def more(study: Study) -> None:
+    cases = {
+        "two coins": (problems.bernoulli([0.3, 0.25]), rt.Mean()),
+        "four coins": (problems.bernoulli(BERNOULLI["four arms"]), rt.Mean()),
+        "three Beta arms, CVaR": (problems.beta_arms(), rt.CVaR(0.1)),
+        "three Beta arms, VaR": (problems.beta_arms(), rt.VaR(0.1)),
+    }
+    options: dict[str, Any] = {"runs": study.size(200, quick=2), "trace": True, "rng": SEED}
+    rows, horizon = {}, study.size(50_000, quick=3000)
+    for problem, (bandit, risk) in cases.items():
+        policy = rt.TopTwo(risk, rt.NonparametricModel())
+        for kind, bounds in RULES.items():
+            rule = rt.StoppingRule(risk, bounds=bounds)
+            result = rt.simulate(bandit, {"": policy}, risk, horizon=horizon, stop=rule, **options)
+            ratios = pd.Series(foretold_over_true(result, policy, rule))
+            rows[problem, kind] = {
+                "median ratio": ratios.median(),
+                "within a factor of two": ratios.between(0.5, 2).mean(),
+            }
+    study.table("more", pd.DataFrame(rows).T, "`more` half way, over the rounds that were left")
+
+
+def false(study: Study) -> None:
+    warnings.filterwarnings("ignore", ".*cannot tell the arms apart")  # they are equal by design
+    horizon, runs = study.size(3000, quick=120), study.size(100, quick=2)
+    cases, shares = list(false_winners.cases())[:: study.size(1, quick=25)], {}
+    for number, (key, (bandit, policies, rule)) in enumerate(
+        study.progress(cases, "false winners")
+    ):
+        result = rt.simulate(
+            bandit, policies, rule.risk, horizon=horizon, runs=runs, rng=number, stop=rule
+        )
+        shares[key] = false_winners.false_share(result).to_series()
+    by_case = pd.concat(shares, names=["rule", "arms", "shape", "risk"]).rename("false winners")
+    study.table("false_by_case", by_case.to_frame())
+    table = by_case.groupby(["rule", "arms", "policy"]).agg(["size", "mean", "max"])
+    title = f"False winners at δ = {false_winners.DELTA}, over cases of {runs} runs"
+    study.table("false_winners", table.rename(columns={"size": "cases", "max": "worst"}), title)
+    looks = study.size(30, quick=3)
+    peeking = false_winners.peeking_share(horizon, 4 * runs, looks, SEED)
+    print(f"\nStopping at P(best) ≥ 95% names one of two fair coins in {peeking:.0%} of runs,")
+    print(f"with {looks} looks in {horizon:,} rounds.")
+
+
+PARTS: dict[str, Callable[[Study], None]] = {
+    part.__name__: part for part in (flights, published, conversions, more, false)
+}
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", choices=PARTS, help="run one part")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    study = Study.from_command_line("best_arm", __doc__, argv, _add_options)
+    for name in [study.options.only] if study.options.only else PARTS:
+        PARTS[name](study)
+
+
+if __name__ == "__main__":
+    main()

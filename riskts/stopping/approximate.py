@@ -1,0 +1,121 @@
+"""The approximate rule: a lead of so many standard deviations, which no guard holds back."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from riskts._checks import Floats
+from riskts._ledger import tied
+from riskts._native import inline
+from riskts.evidence import Sample, Support
+from riskts.evidence.fragility import is_fragile
+from riskts.models import inference_of
+from riskts.policies import Policy
+from riskts.policies.thompson import PosteriorPolicy
+from riskts.risks import Evaluator, Risk
+from riskts.stopping.standing import STANDING, Bins, measure_one, sureness
+
+_LEAST_IN_TAIL = 10
+_CLEAR = 1 + 1e-9  # a jump just within reach gives exactly the threshold
+
+
+@inline
+def threshold(level: float, rounds: float) -> float:
+    """The z that is needed after so many rounds, if `level` is each arm's chance of error."""
+    return math.sqrt(2 * (math.log1p(math.log(rounds)) - math.log(level)))
+
+
+def least_rewards(risk: Risk) -> float:
+    """How many rewards put ten in the narrowest tail that ρ reads."""
+    terms = [Evaluator(term) for _, term in Evaluator(risk).terms]
+    tail = min(min(each.window[1], 1 - each.window[0], each.tail_level or 1) for each in terms)
+    return round(_LEAST_IN_TAIL / tail, 6) if tail else math.inf
+
+
+def support_of(policy: Policy) -> tuple[float, float]:
+    """Where the policy's model, if it has one, holds that rewards lie. The end atoms stay there."""
+    support = (
+        inference_of(policy.model).support if isinstance(policy, PosteriorPolicy) else Support()
+    )
+    return float(support.low), float(support.high)
+
+
+class Approximation:
+    """What one arm's plain rows, of which there is at least one, suggest."""
+
+    def __init__(self, risk: Risk, sample: Sample, support: tuple[float, float]) -> None:
+        self.risk, self.sample, self.support = risk, sample, support
+        self.rows, self.estimate = sample.size, sample.rho(risk)
+        self._standings: dict[tuple[float, float], Any] = {}
+
+    def beats(
+        self, rival: Self, rows: tuple[float, float], tolerance: float, level: float, rounds: float
+    ) -> bool:
+        sizes = self._size_at(rows[0]), rival._size_at(rows[1])
+        return (
+            round(min(sizes), 6) >= least_rewards(self.risk)
+            and self._is_sure(rival, rows, tolerance, threshold(level, rounds))
+            and not _is_held_back(self.risk, self._grown(rows[0]), rival._grown(rows[1]), tolerance)
+        )
+
+    def _size_at(self, rows: float) -> float:
+        """How many independent rewards so many rows are worth."""
+        return rows
+
+    def _is_sure(
+        self, rival: Self, rows: tuple[float, float], tolerance: float, needed: float
+    ) -> bool:
+        standings = self._standing(rows[0], needed), rival._standing(rows[1], needed)
+        return sureness(*standings, tolerance) > needed * _CLEAR
+
+    def _grown(self, rows: float) -> Sample:
+        return Sample(self.sample.values, self.sample.counts * (rows / self.rows))
+
+    def _standing(self, rows: float, radius: float) -> Any:
+        if (rows, radius) not in self._standings:
+            out, evaluator = np.empty(1, STANDING), Evaluator(self.risk)
+            sample, room = (
+                (self.sample.values, self.sample.counts),
+                Bins.for_atoms(len(self.sample.values)),
+            )
+            with evaluator.naming_errors():
+                measure_one(out, evaluator.compile(), sample, self.support, rows, radius, room)
+            self._standings[rows, radius] = out[0]
+        return self._standings[rows, radius]
+
+
+class AdjustedApproximation(Approximation):
+    """The same for rows with blocks or units. They tie the arms together, so it takes joint draws.
+
+    `sample` is the arm's rewards on the common mix, with counts that add up to its effective size.
+    """
+
+    def __init__(self, risk: Risk, sample: Sample, rows: float, draws: Floats) -> None:
+        super().__init__(risk, sample, (-math.inf, math.inf))
+        self.rows, self._draws = rows, draws
+
+    def _size_at(self, rows: float) -> float:
+        return self.sample.size * rows / self.rows
+
+    def _is_sure(
+        self, rival: Self, rows: tuple[float, float], tolerance: float, needed: float
+    ) -> bool:
+        sizes = self._size_at(rows[0]), rival._size_at(rows[1])
+        narrowing = (1 / sizes[0] + 1 / sizes[1]) / (1 / self.sample.size + 1 / rival.sample.size)
+        observed, chance = self.estimate - rival.estimate, special.ndtr(-needed)
+        with np.errstate(invalid="ignore", over="ignore"):
+            leads = observed + (self._draws - rival._draws - observed) * math.sqrt(narrowing)
+            leads += tolerance
+            by_student = leads.mean() > -special.stdtrit(min(sizes) - 1, chance) * leads.std()
+        # Where ρ jumps, a lead of many standard deviations can still be lost in many draws.
+        return bool(by_student and np.mean(leads <= 0) <= chance)
+
+
+def _is_held_back(risk: Risk, leader: Sample, rival: Sample, tolerance: float) -> bool:
+    lowest, highest = (
+        min(leader.values[0], rival.values[0]),
+        max(leader.values[-1], rival.values[-1]),
+    )
+    return bool(tied(lowest, highest)) or is_fragile(risk, leader, rival, tolerance)

@@ -1,0 +1,120 @@
+"""A rule's answer on an agent's rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from riskts._checks import listed, quoted
+from riskts.evidence import Evidence, Sample
+from riskts.models import NonparametricModel, inference_of
+from riskts.policies import Policy
+from riskts.rows import Rows
+from riskts.stopping.approximate import AdjustedApproximation, support_of
+from riskts.stopping.contest import Assessment, Contest, assess
+from riskts.stopping.rule import StoppingRule, check_rule, domain_of
+
+_DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether to stop. `str(verdict)` says it in a sentence or two.
+
+    Attributes:
+        done: Whether the rule is met.
+        best: The leading arm: the one whose own rewards have the best ρ.
+        contenders: The arms not yet ruled out, the leader first.
+        proved: Whether the rule's promise is proved, or only approximate.
+        more: About how many more rewards it will take if the estimates stand, and the rewards go
+            to the contenders that need them. It is 0 when done. It is infinite on a tie with no
+            tolerance, while an arm has no reward, and at `delta=0`.
+    """
+
+    done: bool
+    best: Any
+    contenders: tuple[Any, ...]
+    proved: bool
+    more: float
+    _words: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._words
+
+
+def verdict_on(rule: StoppingRule, policy: Policy, rows: Rows) -> Verdict:
+    arms = _assess_all(check_rule("rule", rule), rows, support_of(policy))
+    contest = Contest(rule, arms)
+    unbeaten = [rival for rival in contest.rivals if not contest.beats(rival)]
+    done = rule.delta > 0 and not unbeaten
+    more = _rounded_up(contest.rows_to_beat(unbeaten)) if rule.delta else math.inf
+    contenders = tuple(rows.arms[arm] for arm in (contest.leader, *unbeaten))
+    if done:
+        words = _stop(rule, contenders[0])
+    else:
+        untried = [label for label, arm in zip(rows.arms, arms, strict=True) if arm is None]
+        words = _go_on(rule, contenders, untried, more)
+    return Verdict(done, contenders[0], contenders, rule.proved, more, words)
+
+
+def _assess_all(
+    rule: StoppingRule, rows: Rows, support: tuple[float, float]
+) -> Sequence[Assessment | None]:
+    if rows.grouped and rule.proved:
+        raise ValueError(
+            "the proved rule needs independent rows, got bounds with blocks or units; leave out "
+            "bounds for the approximate rule"
+        )
+    evidence = Evidence(rows)
+    for label, sample in zip(rows.arms, evidence.observed, strict=True):
+        _check_within(rule, label, sample)
+    if not rows.grouped or not evidence.n.any():
+        return [assess(rule, sample, support) for sample in evidence.observed]
+    low, high = (None if math.isinf(end) else end for end in support)
+    inference = inference_of(NonparametricModel(high, lower=low))
+    sampler = inference.sampler(rule.risk, evidence, optimistic=False)
+    draws = sampler.rho(_DRAWS, np.random.default_rng(0))  # so that the rows alone decide
+    return [
+        AdjustedApproximation(rule.risk, sample, float(n), own) if n else None
+        for sample, n, own in zip(evidence.observed, evidence.n, draws.T, strict=True)
+    ]
+
+
+def _check_within(rule: StoppingRule, label: Any, sample: Sample) -> None:
+    domain_of(rule).check_rewards(sample.values, lambda _: f"a reward of arm {quoted(label)}")
+
+
+def _rounded_up(rows: float) -> float:
+    """To two digits, which is more than is known."""
+    if rows in (0, math.inf):
+        return rows
+    unit = 10 ** max(math.floor(math.log10(rows)) - 1, 0)
+    return float(math.ceil(rows / unit) * unit)
+
+
+def _stop(rule: StoppingRule, best: Any) -> str:
+    or_near = f", or within {rule.tolerance:g} of it" if rule.tolerance else ""
+    chance = f"{100 * rule.delta:g}%"
+    promise = (
+        f"The chance of error is proved to be at most {chance}."
+        if rule.proved
+        else f"The rule is approximate, and aims at a chance of error of at most {chance}."
+    )
+    return f"Stop: {quoted(best)} is the best arm by {rule.risk!r}{or_near}. {promise}"
+
+
+def _go_on(rule: StoppingRule, contenders: tuple[Any, ...], untried: list[Any], more: float) -> str:
+    if untried:
+        return f"Keep going: there are no rewards yet for {listed(untried)}."
+    best, *rivals = contenders
+    lead = f"Keep going: {quoted(best)} leads by {rule.risk!r}"
+    if rule.delta == 0:
+        return f"{lead}, and a rule with delta=0 never stops."
+    kind = "proved" if rule.proved else "approximate"
+    lead += f", but the {kind} rule has not ruled out {listed(rivals)}."
+    if math.isfinite(more):
+        return f"{lead} If the estimates stand, that takes about {more:,.0f} more rewards."
+    fix = "" if rule.tolerance else "; a tolerance settles a tie"
+    return f"{lead} If the estimates stand, no number of rewards will{fix}."
