@@ -29,7 +29,7 @@ class NonparametricPosterior(NamedTuple):
     tail_mean: float  # α if ρ is the mean of the worst α, else 0
     bounded: bool
     # Each arm's rewards and the exploring atom. With no bound that atom moves, so the tree holds
-    # it at infinity, and whatever reads the tree lowers it to `_ceiling`.
+    # it at infinity, and whatever reads the tree lowers it to `ceiling_of`.
     tree: RewardTree
     seen: Any  # one RANGE, of the rewards of all arms
     race: Race
@@ -60,13 +60,13 @@ def exploring_atom(lowest: float, highest: float) -> float:
 
 
 @inline
-def _ceiling(posterior: NonparametricPosterior) -> float:
+def ceiling_of(posterior: NonparametricPosterior) -> float:
     seen = posterior.seen[0]
     return math.inf if posterior.bounded else exploring_atom(seen.low, seen.high)
 
 
 @inline
-def _atoms(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> tuple[Floats, Floats]:
+def atoms_of(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> tuple[Floats, Floats]:
     """The arm's distinct rewards and then the exploring atom, with their counts."""
     lists, version = posterior.lists, ledger.arms[arm].version
     if posterior.bounded:
@@ -75,7 +75,7 @@ def _atoms(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> tuple
     if span.size:  # a new reward must go below the atom, wherever that lay last time
         lists.values[span.start + span.size - 1] = math.inf
     values, counts = list_rewards(lists, posterior.tree, arm, version, 0)
-    values[-1] = _ceiling(posterior)
+    values[-1] = ceiling_of(posterior)
     return values, counts
 
 
@@ -103,7 +103,7 @@ def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> 
     if posterior.tail_mean:
         tail = posterior.tail_mean * rewards
         return sum_between(tree.nodes, arm, 0.0, tail) / tail
-    values, counts = _atoms(posterior, ledger, arm)
+    values, counts = atoms_of(posterior, ledger, arm)
     weights = posterior.lists.weights[: len(values)]
     for atom in range(len(values)):
         weights[atom] = counts[atom] / rewards
@@ -122,12 +122,12 @@ def _draw_scores(
     if not posterior.bounded and _force_untried(ledger, drawing) and winner_only:
         return
     if winner_only and posterior.monotone:
-        race, ceiling = posterior.race, _ceiling(posterior)
+        race, ceiling = posterior.race, ceiling_of(posterior)
         run_race(race, posterior.tree, ceiling, posterior.risk, ledger, drawing, rng)
         return
     for arm in range(len(drawing)):
         if drawing[arm]:
-            values, counts = _atoms(posterior, ledger, arm)
+            values, counts = atoms_of(posterior, ledger, arm)
             weights = posterior.lists.weights[: len(values)]
             draw_dirichlet(counts, 1.0, rng, weights)
             rho = rho_of_atoms(posterior.risk, values, weights)
