@@ -1,8 +1,11 @@
 """Imports run one way, and no name is public by accident."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import ModuleType
 
@@ -63,9 +66,47 @@ def test_imports_point_up(layer):
             assert package != "riskts" or not rest or rest[0] in allowed, (path, rest)
 
 
-def test_baselines_use_only_public_names():
-    public = {f"riskts.{name}" for name in rt.__all__}
-    for path in ROOT.glob("baselines/*.py"):
+def test_no_two_modules_import_each_other():
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in ROOT.glob("riskts/**/*.py")
+    }
+    imports = {
+        name: {used.rpartition(".")[0] for used in names_used(path)} & set(modules)
+        for name, path in modules.items()
+    }
+    assert len(list(TopologicalSorter(imports).static_order())) == len(modules)
+
+
+def private_members(path):
+    """Those that a file defines, and those that it reads from anything but `self`."""
+    defined, read = set(), set()
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.FunctionDef):
+            defined.add(node.name)
+        elif isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+            own = getattr(node.value, "id", None) == "self"
+            (defined if own else read).add(node.attr)
+    return defined, read
+
+
+def test_no_package_reads_the_private_members_of_another():
+    defined, read = defaultdict(set), defaultdict(set)
+    for path in [*ROOT.glob("riskts/*/**/*.py"), *ROOT.glob("experiments/**/*.py")]:
+        top, package, *_ = path.relative_to(ROOT).parts
+        # A true value needs the members that `Arm` declares for it.
+        package = "risks" if package == "arms" else package if top == "riskts" else top
+        own, others = private_members(path)
+        defined[package] |= own
+        read[package] |= others
+    ours = set().union(*defined.values())
+    assert not {(name, member) for name in read for member in read[name] & ours - defined[name]}
+
+
+@pytest.mark.parametrize("folder", ["baselines", "experiments"])
+def test_outside_code_uses_only_public_names(folder):
+    public = {f"riskts.{name}" for name in [*rt.__all__, "__file__"]}
+    for path in ROOT.glob(f"{folder}/**/*.py"):
         assert {name for name in names_used(path) if name.startswith("riskts.")} <= public, path
 
 

@@ -12,6 +12,7 @@ from riskts.evidence.sample import Sample, Support, sums
 from riskts.rows import Rows
 
 _ANY_REWARD = Support()
+_FEW_VALUES = 100  # among so few, a search is quicker than an argsort
 
 
 class Evidence:
@@ -48,11 +49,7 @@ class Evidence:
             self.fit = AdditiveFit(cells)
             self.filled_share[incomplete] = ~cells.present[incomplete] @ cells.mix
             self.fillings = {arm: Filling(cells, self.fit, arm, support) for arm in incomplete}
-        distinct = [np.unique(arm.rewards) for arm in cells.arms]
-        self.ranked = [
-            (values, values.searchsorted(arm.rewards))
-            for values, arm in zip(distinct, cells.arms, strict=True)
-        ]
+        self.ranked = [_ranked(arm.rewards) for arm in cells.arms]
         """With cells: each arm's distinct rewards, and each row's position among them."""
         self.observed = [self._on_common_mix(cells, arm) for arm in range(len(self.labels))]
 
@@ -76,3 +73,10 @@ class Evidence:
             filled, shares = self.fillings[arm].expected(cells.mix, means)
             values, weights = Sample.of(np.r_[values, filled], np.r_[weights, shares])
         return Sample(values, weights * cells.effective[arm])
+
+
+def _ranked(rewards: Floats) -> tuple[Floats, Integers]:
+    values = np.unique(rewards)
+    if len(values) > _FEW_VALUES:
+        return np.unique(rewards, return_inverse=True)
+    return values, values.searchsorted(rewards)

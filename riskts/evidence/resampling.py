@@ -19,8 +19,8 @@ from riskts.risks import Risk
 
 MOST_UNITS = 1024
 """More are dealt at random into this many groups, which moves an interval's width by about 2%."""
-_PIECES_AN_ARM, _LEAST_PIECES_A_CELL = 1500, 24
-_WEIGHTS_AT_ONCE = 2**22
+_PIECES_AN_ARM, _LEAST_PIECES_A_CELL = 1000, 24
+_WEIGHTS_AT_ONCE = 2**20
 
 
 class Resampled(NamedTuple):
@@ -39,7 +39,7 @@ class Pieces(NamedTuple):
     unit_groups: Integers | None
     by_block: Any  # blocks × pieces: adds up the pieces of each cell
     grid: Floats
-    on_grid: Any  # grid × pieces: how each piece's weight spreads over the grid
+    on_grid: Any  # pieces × grid: how each piece's weight spreads over the grid
 
 
 class Resampler:
@@ -77,12 +77,14 @@ class Resampler:
         means = np.zeros((*cells.present.shape, draws if fit else 0))
         drawn = {}
         for arm, pieces in self._pieces.items():
+            if cells.n_blocks == 1 and pieces.unit_groups is not None:
+                drawn[arm] = _draw_one_cell(pieces, units)
+                continue
             weights = self._draw_within_cells(pieces, units, rng)
             if fit:
                 means[arm] = pieces.by_block @ (weights * pieces.means[:, None])
-            if cells.n_blocks > 1:
-                weights *= mix[pieces.blocks]
-            drawn[arm] = Resampled(pieces.grid[None], (pieces.on_grid @ weights).T)
+            weights *= mix[pieces.blocks]
+            drawn[arm] = Resampled(pieces.grid[None], _spread(weights, pieces.on_grid))
         if fit:
             levels, effects = fit.draw(means, rng)
             for arm, filling in self._evidence.fillings.items():
@@ -107,9 +109,23 @@ class Resampler:
         else:
             weights = units[pieces.unit_groups]
             weights *= sizes
-        totals = pieces.by_block @ weights
-        weights /= totals[pieces.blocks] if len(totals) > 1 else totals
+        weights /= (pieces.by_block @ weights)[pieces.blocks]
         return weights
+
+
+def _draw_one_cell(pieces: Pieces, units: Floats) -> Resampled:
+    """With no blocks the weights can be normalised last, when they are fewest."""
+    own = units if len(pieces.rewards) == len(units) else units[pieces.unit_groups]
+    # Single precision halves the time, and errs by far less than the draws differ.
+    content = pieces.on_grid.astype(np.float32) * pieces.rewards.astype(np.float32)[:, None]
+    weights = _spread(own.astype(np.float32), content)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Resampled(pieces.grid[None], weights)
+
+
+def _spread(weights: Floats, on_grid: Any) -> Floats:
+    """Draws × grid, from pieces × draws."""
+    return np.asarray(weights.T @ on_grid, np.float64)
 
 
 def _pieces_of(evidence: Evidence, cells: Cells, arm: int, risk: Risk, groups: Integers) -> Pieces:
@@ -132,7 +148,7 @@ def _pieces_of(evidence: Evidence, cells: Cells, arm: int, risk: Risk, groups: I
         grid = grid_over(Sample(values, weights * cells.effective[arm] / weights.sum()), risk)
     rewards = content.sum(axis=1)
     shares = sparse.diags_array(1 / rewards) @ content
-    on_grid = (shares @ _between_neighbours(values, grid)).T.tocsr()
+    on_grid = shares @ _between_neighbours(values, grid)
     if on_grid.nnz > on_grid.shape[0] * on_grid.shape[1] / 20:  # BLAS is then quicker
         on_grid = on_grid.toarray()
     each = np.arange(len(blocks))

@@ -114,13 +114,15 @@ class GaussianInference(Inference):
         """The moments of each draw, widened so that on plain rows μ would have its usual spread."""
         centre = np.average(sample.values, weights=sample.counts)
         deviations, n = resampled.values - centre, max(sample.size, self.least_for_posterior)
-        shifts = (deviations * resampled.weights).sum(axis=1)
+        shifts = np.vecdot(deviations, resampled.weights)
         if self._sigma is not None:
             undrawn = self._sigma * np.sqrt(2 / (n * (n + 1))) * rng.standard_normal(len(shifts))
             return DrawnNormals(centre + shifts + undrawn, np.full(len(shifts), self._sigma))
-        variances = ((deviations - shifts[:, None]) ** 2 * resampled.weights).sum(axis=1)
+        variances = (np.vecdot(deviations**2, resampled.weights) - shifts**2).clip(min=0)
         student = np.sqrt((n + 1) / special.chdtri(n - 2, levels))
-        return DrawnNormals(centre + student * shifts, student * np.sqrt(variances))
+        # A resampled spread varies too little by a share of about 9/n.
+        sds = np.sqrt(variances) * student ** min(3 / np.sqrt(n), 1)
+        return DrawnNormals(centre + student * shifts, sds)
 
     def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
         constant = np.array([len(sample.values) == 1 for sample in evidence.observed])

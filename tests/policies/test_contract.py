@@ -57,15 +57,35 @@ def test_is_an_immutable_value(policy):
         policy.risk = None
 
 
+def check_learning(policy, batch_size):
+    result = simulate(COINS, policy, 2000, runs=8, batch_size=batch_size, checkpoints=[100, 1000])
+    assert (result.pulls.sum("arm") == result.t).all()
+    assert (result.regret.diff("t") >= 0).all()
+    second_half = result.pulls.diff("t").isel(t=-1)
+    assert second_half.sel(arm=1).mean() > 850, "the best arm gets too little"
+
+
+class InHalfTheTime:
+    """Successive rejects explores up to its horizon, and shows what it learnt only afterwards."""
+
+    def __init__(self, policy):
+        self.policy = policy
+
+    def start(self, n_arms, horizon):
+        return self.policy.start(n_arms, horizon // 2)
+
+
 @every_policy
 @pytest.mark.parametrize("batch_size", [1, 7])
 def test_learns_the_best_arm(policy, batch_size):
-    result = simulate(COINS, policy, 2000, runs=8, batch_size=batch_size)
-    assert (result.pulls.sum("arm") == result.t).all()
-    assert (result.regret.diff("t") >= 0).all()
-    pulls = result.pulls.isel(t=-1).mean("run").values[0]
-    assert pulls[1] > pulls[2] - batch_size  # successive rejects plays its last two alike
-    assert pulls[1] > 1.4 * pulls[0]
+    explores_to_the_end = isinstance(policy, bl.SuccessiveRejects)
+    check_learning(InHalfTheTime(policy) if explores_to_the_end else policy, batch_size)
+
+
+@pytest.mark.parametrize("epsilon", [0.85, 0.3])
+def test_a_policy_that_barely_learns_fails_that(epsilon):
+    with pytest.raises(AssertionError, match="too little"):
+        check_learning(bl.EpsilonGreedy(RISK, epsilon), 1)
 
 
 @every_policy
