@@ -12,6 +12,7 @@ from riskts._native.hooks import (
 )
 from riskts._native.inspection import content_of
 from riskts._native.kernels import generic, helper, inline, kernel
+from riskts._native.search import count_below
 
 __all__ = [
     "AFTER_USERS_COMPILE",
@@ -22,6 +23,7 @@ __all__ = [
     "cause_of",
     "checked",
     "content_of",
+    "count_below",
     "generic",
     "helper",
     "inline",

@@ -1,14 +1,18 @@
 """What surrounds every compilation that riskts starts."""
 
+import gc
 import itertools
 import os
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 from numba.core import bytecode, compiler_lock
+
+from riskts._native.parts import helpers_as_parts
 
 COMPILING = threading.RLock()
 """A fork waits for this. A child forked half way would find numba's locks held for ever."""
@@ -20,19 +24,42 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def with_unique_symbols(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+def compile_kernel(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    with (
+        COMPILING,
+        compiler_lock.global_compiler_lock,
+        _unique_symbols(),
+        _no_collecting(),
+        helpers_as_parts(),
+    ):
+        return compile_for(signature)
+
+
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _unique_symbols() -> Iterator[None]:
     """numba names symbols by counters that start afresh in each process.
 
     Code that two processes compiled for different records could then share a name, and a third
     that loads both would run one in place of the other.
     """
     identity = bytecode.FunctionIdentity
-    with COMPILING, compiler_lock.global_compiler_lock:
-        counter, identity._unique_ids = identity._unique_ids, itertools.count(secrets.randbits(48))
-        try:
-            return compile_for(signature)
-        finally:
-            identity._unique_ids = counter
+    counter, identity._unique_ids = identity._unique_ids, itertools.count(secrets.randbits(48))
+    try:
+        yield
+    finally:
+        identity._unique_ids = counter
 
 
 def require_compiler() -> None:

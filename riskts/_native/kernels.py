@@ -12,20 +12,20 @@ import numba
 from numba.extending import overload, register_jitable
 
 from riskts._native.cache import keep_on_disk
-from riskts._native.compiling import require_compiler, with_unique_symbols
+from riskts._native.compiling import compile_kernel, require_compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, for calls from Python. Releases the GIL and is cached on disk."""
     if numba.config.DISABLE_JIT:
         return cast(Function, functools.wraps(function)(lambda *_, **__: require_compiler()))
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    dispatcher.compile = functools.partial(with_unique_symbols, dispatcher.compile)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher.compile = functools.partial(compile_kernel, dispatcher.compile)
     keep_on_disk(dispatcher)
     return cast(Function, dispatcher)
 

@@ -91,7 +91,7 @@ def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> Non
 
 @absorb.register(NonparametricPosterior)
 def _absorb(posterior: NonparametricPosterior, row: Row) -> None:
-    insert(posterior.tree, row.arm, row.reward, row.count)
+    insert(posterior.tree, np.int64(row.arm), row.reward, row.count)
     if not posterior.bounded:
         seen = posterior.seen[0]
         seen.low, seen.high = min(seen.low, row.reward), max(seen.high, row.reward)

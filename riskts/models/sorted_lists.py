@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskts._checks import Floats
-from riskts._native import helper, inline
+from riskts._native import count_below, helper, inline
 from riskts.models.reward_tree import MAX_DEPTH, RewardTree
 
 SPAN = np.dtype(
@@ -67,7 +67,7 @@ def list_rewards(
 
 @inline
 def _insert(values: Floats, counts: Floats, size: int, reward: float, count: int) -> int:
-    place = int(np.searchsorted(values[:size], reward))
+    place = count_below(values[:size], reward)
     if place < size and values[place] == reward:
         counts[place] += count
         return size

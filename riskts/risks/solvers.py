@@ -8,10 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from riskts._checks import Floats
-from riskts._native import inline
+from riskts._native import count_below, inline
 
 _MOST_STEPS = 300
 
@@ -122,7 +120,7 @@ def _towards(start: float, end: float, share: float) -> float:
 
 @inline
 def _snapped(x: float, kinks: Floats, reach: float) -> float:
-    position = int(np.searchsorted(kinks, x))
+    position = count_below(kinks, x)
     for neighbour in range(max(position - 1, 0), min(position + 1, len(kinks))):
         if abs(kinks[neighbour] - x) <= reach:
             return kinks[neighbour]

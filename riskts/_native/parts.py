@@ -1,0 +1,81 @@
+"""Helpers are compiled as parts of a kernel, not as programs of their own.
+
+numba optimises each helper together with all that it calls, and turns it into machine code, which
+is never run: the caller takes in the helper's source and starts again. A function five calls deep
+is then compiled six times. Here a part is only tidied and linked, and the kernel is optimised once.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba.core import codegen, registry, targetconfig, types
+from numba.extending import models, register_model
+
+
+class _Kernel(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Only tidy them, since all are optimised again once they are linked."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes = llvm.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_simplify_cfg_pass()
+                passes.run(function, self._codegen._pass_builder())
+
+
+class _Part(_Kernel):
+    """Code that is only ever linked into other code."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # only Python objects need an environment
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+@contextmanager
+def helpers_as_parts() -> Iterator[None]:
+    """For a holder of numba's compiler lock."""
+    generator = registry.cpu_target.target_context.codegen()
+
+    def new_library(name: str) -> Any:
+        flags = targetconfig.ConfigStack.top_or_none()
+        is_part = flags is not None and flags.no_cpython_wrapper and not flags.nrt
+        return (_Part if is_part else _Kernel)(generator, name)
+
+    before, generator.create_library = generator.create_library, new_library
+    try:
+        yield
+    finally:
+        generator.create_library = before
+
+
+class _WholeTuple(models.TupleModel):
+    """A state as one argument. numba would spell out its hundreds of numbers at every call."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    def from_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+
+@register_model(types.NamedTuple)
+def _model_of_named_tuple(manager: Any, kind: Any) -> Any:
+    is_ours = kind.instance_class.__module__.startswith("riskts.")
+    return (_WholeTuple if is_ours else models.TupleModel)(manager, kind)
