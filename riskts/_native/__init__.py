@@ -1,6 +1,7 @@
 """What riskts asks of numba: cached kernels, dispatch on state, and calls by address."""
 
 from riskts._native.compiling import COMPILING
+from riskts._native.deferred import deferred
 from riskts._native.hooks import (
     AFTER_USERS_COMPILE,
     BOUND,
@@ -24,6 +25,7 @@ __all__ = [
     "checked",
     "content_of",
     "count_below",
+    "deferred",
     "generic",
     "helper",
     "inline",

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from riskts._native.array_abs import with_array_abs
 from riskts._native.compiling import COMPILING, require_compiler
 from riskts._native.inspection import names_in
-from riskts._native.kernels import kernel
+from riskts._native.kernels import Routine, call_at, routine
 
 READ_ONLY_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
 SETTINGS_BYTES = 256
@@ -43,18 +43,11 @@ class Hook:
         @intrinsic
         def call(_: Any, address: Any, settings: Any, values: Any) -> Any:
             def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-                convention, expected = context.call_conv, (settings, *arguments)
-                target = convention.get_function_type(result, expected).as_pointer()
                 given = zip(
                     cgutils.unpack_tuple(builder, operands[2]), values, arguments, strict=True
                 )
                 passed = [operands[1], *(context.cast(builder, *each) for each in given)]
-                status, value = convention.call_function(
-                    builder, builder.inttoptr(operands[0], target), result, expected, passed
-                )
-                with cgutils.if_unlikely(builder, status.is_error):
-                    convention.return_status_propagate(builder, status)
-                return value
+                return call_at(context, builder, operands[0], result(settings, *arguments), passed)
 
             return result(types.intp, settings, values), emit
 
@@ -103,24 +96,14 @@ def cause_of(error: Exception) -> str:
     return " ".join(shown)[:300] or type(error).__name__
 
 
-class _Code(NamedTuple):
-    address: int
-    owner: Any  # the code lives as long as its dispatcher
-
-
 @functools.cache
-def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in: bool) -> _Code:
+def _compile(method: Callable[..., Any], hook: Hook, layout: np.dtype, built_in: bool) -> Routine:
     require_compiler()
     signature = hook.result(numba.from_dtype(layout), *hook.arguments)
+    if built_in:
+        return routine(method, signature)
     with COMPILING:
-        if built_in:
-            dispatcher: Any = kernel(method)
-            dispatcher.compile(signature)
-        else:
-            dispatcher = _compile_users(method, signature)
-        code = dispatcher.overloads[signature.args]
-        address = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
-    return _Code(int(address), dispatcher)
+        return Routine.of(_compile_users(method, signature), signature)
 
 
 def checked(function: Callable[..., Any]) -> Any:

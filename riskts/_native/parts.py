@@ -53,6 +53,7 @@ def helpers_as_parts() -> Iterator[None]:
     def new_library(name: str) -> Any:
         flags = targetconfig.ConfigStack.top_or_none()
         is_part = flags is not None and flags.no_cpython_wrapper and not flags.nrt
+        is_part = is_part and not flags.release_gil  # which marks a kernel
         return (_Part if is_part else _Kernel)(generator, name)
 
     before, generator.create_library = generator.create_library, new_library

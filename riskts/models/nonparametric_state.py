@@ -5,11 +5,12 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import float64
 from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._ledger import Ledger
-from riskts._native import inline
+from riskts._native import deferred, inline
 from riskts.models.dirichlet import draw_dirichlet
 from riskts.models.lazy_draw import Race, new_race, run_race
 from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
@@ -91,7 +92,7 @@ def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> Non
 
 @absorb.register(NonparametricPosterior)
 def _absorb(posterior: NonparametricPosterior, row: Row) -> None:
-    insert(posterior.tree, np.int64(row.arm), row.reward, row.count)
+    insert(posterior.tree, row.arm, row.reward, row.count)
     if not posterior.bounded:
         seen = posterior.seen[0]
         seen.low, seen.high = min(seen.low, row.reward), max(seen.high, row.reward)
@@ -103,6 +104,12 @@ def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> 
     if posterior.tail_mean:
         tail = posterior.tail_mean * rewards
         return sum_between(tree.nodes, arm, 0.0, tail) / tail
+    return _rho_of_all(posterior, ledger, arm)
+
+
+@deferred(float64)
+def _rho_of_all(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> float:
+    rewards = ledger.arms[arm].observed
     values, counts = atoms_of(posterior, ledger, arm)
     weights = posterior.lists.weights[: len(values)]
     for atom in range(len(values)):
@@ -124,7 +131,14 @@ def _draw_scores(
     if winner_only and posterior.monotone:
         race, ceiling = posterior.race, ceiling_of(posterior)
         run_race(race, posterior.tree, ceiling, posterior.risk, ledger, drawing, rng)
-        return
+    else:
+        _draw_in_full(posterior, ledger, drawing, rng)
+
+
+@deferred()
+def _draw_in_full(
+    posterior: NonparametricPosterior, ledger: Ledger, drawing: Any, rng: Generator
+) -> None:
     for arm in range(len(drawing)):
         if drawing[arm]:
             values, counts = atoms_of(posterior, ledger, arm)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats, Integers
 from riskts._ledger import Ledger, current_round, mean_reward, pulls_of, record_reward
-from riskts._native import Hook, inline
+from riskts._native import Hook, deferred, inline
 from riskts._streams import GENERATOR
 from riskts.models.reward_tree import RewardTree, insert, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
@@ -123,8 +123,13 @@ def _observe(state: IndexState, row: Row) -> None:
             insert(state.tree, arm, row.reward, count)
         while passed[arm] < len(milestones) and milestones[passed[arm]] == tally.observed:
             reached = state.table.reached[arm, passed[arm]]
-            reached.rho, reached.t = _rho(state, arm, 0.0), state.ledger.clock[0].arrived
+            reached.rho, reached.t = _rho_now(state, arm), state.ledger.clock[0].arrived
             passed[arm] += 1
+
+
+@deferred(types.float64)
+def _rho_now(state: IndexState, arm: int) -> float:
+    return _rho(state, arm, 0.0)
 
 
 @score.register(IndexState)
@@ -158,7 +163,7 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
         _rank(state, rng, any_untried)
 
 
-@inline
+@deferred()
 def _rank(state: IndexState, rng: Generator, any_untried: bool) -> None:
     scores = state.ledger.scores
     for position in range(len(scores)):
@@ -185,6 +190,12 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
         if start + tail > stop and shift > 0:
             return (total + (start + tail - stop) * rule.high) / tail
         return total / (stop - start)
+    return _rho_of_all(state, arm, shift)
+
+
+@deferred(types.float64)
+def _rho_of_all(state: IndexState, arm: int, shift: float) -> float:
+    tree, rule, tally = state.tree, state.rule, state.ledger.arms[arm]
     values, counts = list_rewards(state.lists, tree, arm, tally.version, int(shift > 0))
     weights, share = state.lists.weights[: len(values)], 1 / tally.observed
     for atom in range(len(values)):

@@ -145,7 +145,7 @@ def _with_capacity(state: ThompsonState, capacity: Capacity) -> ThompsonState:
 
 @observe.register(ThompsonState)
 def _observe(state: ThompsonState, row: Row) -> None:
-    record_reward(state.ledger, np.int64(row.arm), row.reward, row.count)
+    record_reward(state.ledger, row.arm, row.reward, row.count)
     absorb(state.posterior, row)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskts._checks import Floats, Integers
-from riskts._native import kernel
+from riskts._native import count_below, kernel
 from riskts._streams import RngAddress, generator_at
 from riskts.arms import Bandit
 from riskts.policies import Policy, runs_on_engine, start_learner
@@ -150,7 +150,7 @@ def _play(
     Returns the rounds played in all, and the last arm.
     """
     rng, batch_size, run = generator_at(rng_address), len(world.batch), world.run
-    waiting, checkpoint = start % batch_size, np.searchsorted(world.checkpoints, start + 1)
+    waiting, checkpoint = start % batch_size, count_below(world.checkpoints, start + 1)
     arm = 0
     for step in range(start, stop):
         arm = pick(state, rng)
