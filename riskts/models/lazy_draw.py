@@ -2,9 +2,9 @@
 
 A node of the reward tree is a block of neighbouring atoms. Its mass splits between its children
 by an independent Beta(left count, right count), so a Dirichlet draw can be revealed from the root
-down. For a monotone ρ, putting each block's mass on its lowest atom and then on its highest
-brackets the value of the full draw. Blocks split only until the brackets name the winner, whose
-law is therefore exactly that of the full draw.
+down. The masses of the blocks bracket the value of the full draw: for a monotone ρ, put each on its
+block's lowest atom and then on its highest. Blocks split only until the brackets name the winner,
+whose law is therefore exactly that of the full draw.
 """
 
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from riskts._ledger import Ledger, least_tied
 from riskts._native import helper, inline
 from riskts.models.dirichlet import draw_gamma
 from riskts.models.reward_tree import MAX_DEPTH, RewardTree
+from riskts.risks.brackets import Bracketing, bracket_of
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
 # A block's blur is its mass times its width. A step splits blocks down to these shares of the
@@ -43,6 +44,7 @@ class Race(NamedTuple):
 
     bottom: float  # ρ reads the quantile function between these two levels
     top: float
+    bracketing: Bracketing  # with no terms if ρ is monotone
     brackets: Any  # one for each arm
     contenders: Any
     unvisited: Any  # a stack of BLOCKs
@@ -52,10 +54,11 @@ class Race(NamedTuple):
     block_highs: Floats
 
 
-def new_race(window: tuple[float, float], n_arms: int, rows: int) -> Race:
+def new_race(window: tuple[float, float], bracketing: Bracketing, n_arms: int, rows: int) -> Race:
     atoms = n_arms + rows
     return Race(
         *window,
+        bracketing,
         brackets=np.empty(n_arms, BRACKET),
         contenders=np.empty(n_arms, np.int64),
         unvisited=np.empty(atoms + MAX_DEPTH, BLOCK),
@@ -174,12 +177,13 @@ def _split_blocks(race: Race, nodes: Any, ceiling: float, bracket: Any, rng: Gen
 def _narrow(race: Race, risk: CompiledRisk, bracket: Any, needed: float) -> None:
     """Bracket ρ anew. An arm that cannot reach `needed` is out, and needs no lower end."""
     first, stop = bracket.first, bracket.first + bracket.size
+    lows, highs = race.block_lows[first:stop], race.block_highs[first:stop]
     masses = race.block_masses[first:stop]
-    bracket.high = max(bracket.low, rho_of_atoms(risk, race.block_highs[first:stop], masses))
-    if bracket.high < needed:
-        return
-    if bracket.blur == 0:
-        bracket.low = bracket.high
+    if len(race.bracketing.terms) and bracket.blur > 0:
+        low, high = bracket_of(race.bracketing, lows, highs, masses)
     else:
-        low = rho_of_atoms(risk, race.block_lows[first:stop], masses)
-        bracket.low = min(max(bracket.low, low), bracket.high)
+        low = high = rho_of_atoms(risk, highs, masses)
+        if bracket.blur > 0:
+            low = -np.inf if max(bracket.low, high) < needed else rho_of_atoms(risk, lows, masses)
+    bracket.high = max(bracket.low, high)
+    bracket.low = min(max(bracket.low, low), bracket.high)

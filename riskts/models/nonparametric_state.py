@@ -17,6 +17,7 @@ from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
 from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, with_capacity
 from riskts.risks import Evaluator, Risk
+from riskts.risks.brackets import NO_BRACKETING
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 from riskts.rows import Row
 
@@ -26,7 +27,7 @@ RANGE = np.dtype([("low", np.float64), ("high", np.float64)])
 
 class NonparametricPosterior(NamedTuple):
     risk: CompiledRisk
-    monotone: bool
+    lazy: bool  # ρ can be bracketed
     tail_mean: float  # α if ρ is the mean of the worst α, else 0
     bounded: bool
     # Each arm's rewards and the exploring atom. With no bound that atom moves, so the tree holds
@@ -39,14 +40,15 @@ class NonparametricPosterior(NamedTuple):
 
 def new_posterior(risk: Risk, n_arms: int, upper: float | None) -> NonparametricPosterior:
     evaluator = Evaluator(risk)
+    bracketing = NO_BRACKETING if risk.monotone else evaluator.bracketing
     return NonparametricPosterior(
         risk=evaluator.compile(),
-        monotone=bool(risk.monotone),
+        lazy=bracketing is not None,
         tail_mean=evaluator.tail_mean or 0.0,
         bounded=upper is not None,
         tree=new_tree(n_arms, first_reward=math.inf if upper is None else upper),
         seen=np.array([(math.inf, -math.inf)], RANGE),
-        race=new_race(evaluator.window, n_arms, 0),
+        race=new_race(evaluator.window, bracketing or NO_BRACKETING, n_arms, 0),
         lists=new_lists(n_arms, 0),
     )
 
@@ -85,7 +87,7 @@ def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> Non
     race = posterior.race
     return posterior._replace(
         tree=with_capacity(posterior.tree, capacity),
-        race=new_race((race.bottom, race.top), len(race.brackets), capacity.rows),
+        race=new_race((race.bottom, race.top), race.bracketing, len(race.brackets), capacity.rows),
         lists=new_lists(len(race.brackets), capacity.rows),
     )
 
@@ -128,7 +130,7 @@ def _draw_scores(
 ) -> None:
     if not posterior.bounded and _force_untried(ledger, drawing) and winner_only:
         return
-    if winner_only and posterior.monotone:
+    if winner_only and posterior.lazy:
         race, ceiling = posterior.race, ceiling_of(posterior)
         run_race(race, posterior.tree, ceiling, posterior.risk, ledger, drawing, rng)
     else:

@@ -15,6 +15,8 @@ from riskts._native import numbers_read
 from riskts.arms import Arm, as_arm
 from riskts.arms.discrete import check_values, check_weights
 from riskts.arms.from_scipy import is_distribution
+from riskts.risks import brackets
+from riskts.risks.brackets import Bracket, Bracketing
 from riskts.risks.compiled import (
     ON_ATOMS,
     ON_NORMAL,
@@ -134,6 +136,9 @@ class Risk:
     def _on_normal(self, mean: float, sd: float) -> float:
         raise NotImplementedError
 
+    def _on_blocks(self, lows: Floats, highs: Floats, masses: Floats) -> Bracket:
+        raise NotImplementedError
+
     # What the engine asks.
 
     @property
@@ -174,6 +179,22 @@ class Risk:
         built_in = method.__module__.startswith("riskts.")
         bound = hook.bind(method, numbers_read(method, self), built_in=built_in)
         return CompiledRisk(bound, np.ones(1))
+
+    @property
+    def _bracketing(self) -> Bracketing | None:
+        """ρ as `bracket_of` takes it, if it can be bracketed."""
+        return self._once("blocks", self._bind_blocks)
+
+    def _bind_blocks(self) -> Bracketing | None:
+        method = type(self)._on_blocks
+        if method is not Risk._on_blocks:
+            term = brackets.ON_BLOCKS.bind(method, numbers_read(method, self), built_in=True)
+            return brackets.single(term, brackets.OWN)
+        if self.monotone:
+            return brackets.single(self._compile().terms, brackets.MONOTONE)
+        if self.lipschitz is not None:
+            return brackets.single(self._compile().terms, brackets.LIPSCHITZ, self.lipschitz)
+        return None
 
     def _once(self, name: str, compute: Callable[[], Result]) -> Result:
         if not hasattr(self, "_memory"):
@@ -307,6 +328,10 @@ class Combination(Risk):
         terms = [part._compile(normal=normal).terms for _, part in self.terms]
         coefficients = np.array([coefficient for coefficient, _ in self.terms])
         return CompiledRisk(np.concatenate(terms, dtype=terms[0].dtype), coefficients)
+
+    def _bind_blocks(self) -> Bracketing | None:
+        parts = [(factor, known) for factor, part in self.terms if (known := part._bracketing)]
+        return brackets.summed(parts) if len(parts) == len(self.terms) else None
 
     def _of_arm(self, arm: Arm) -> Estimate:
         parts = [(factor, part._of_arm(arm)) for factor, part in self.terms if factor != 0]

@@ -8,6 +8,7 @@ import numpy as np
 from riskts._checks import Floats
 from riskts.arms import Bandit
 from riskts.risks.base import Risk
+from riskts.risks.brackets import Bracketing
 from riskts.risks.compiled import CompiledRisk
 from riskts.risks.truth import NoTrueValueError
 
@@ -46,6 +47,11 @@ class Evaluator:
     def compile(self, *, normal: bool = False) -> CompiledRisk:
         """ρ as `rho_of_atoms` takes it, or with `normal` as `rho_of_normal` does."""
         return self.risk._compile(normal=normal)
+
+    @property
+    def bracketing(self) -> Bracketing | None:
+        """ρ as `bracket_of` takes it, if it can be bracketed."""
+        return self.risk._bracketing
 
     def of_rows(self, values: Floats, weights: Floats) -> Floats:
         """ρ of each row of `weights`, unchecked. They sum to 1, and the rows of `values` ascend."""

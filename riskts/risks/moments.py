@@ -8,6 +8,7 @@ from riskts._native import inline
 from riskts.arms import Arm
 from riskts.risks.atoms import add, mean_of
 from riskts.risks.base import Risk
+from riskts.risks.brackets import Bracket
 from riskts.risks.normal import normal_cdf, normal_density
 from riskts.risks.tails import Mean
 from riskts.risks.truth import Estimate, NoTrueValueError
@@ -34,6 +35,9 @@ class Variance(_OfMoments):
     def _on_normal(self, mean: float, sd: float) -> float:
         return sd * sd
 
+    def _on_blocks(self, lows: Floats, highs: Floats, masses: Floats) -> Bracket:
+        return _moment_brackets(lows, highs, masses)[1]
+
 
 @dataclass(frozen=True)
 class Semivariance(_OfMoments):
@@ -54,6 +58,9 @@ class Semivariance(_OfMoments):
 
     def _on_normal(self, mean: float, sd: float) -> float:
         return _normal_semivariance(mean, sd, self.target)
+
+    def _on_blocks(self, lows: Floats, highs: Floats, masses: Floats) -> Bracket:
+        return _semivariance_bracket(lows, highs, masses, self.target)
 
     def _kinks(self, arm: Arm) -> list[float]:
         return [self.target]
@@ -82,6 +89,12 @@ class MeanVariance(_OfMoments):
 
     def _on_normal(self, mean: float, sd: float) -> float:
         return mean - self.aversion * sd * sd
+
+    def _on_blocks(self, lows: Floats, highs: Floats, masses: Floats) -> Bracket:
+        (low, high), (least, most) = _moment_brackets(lows, highs, masses)
+        if self.aversion < 0:
+            least, most = most, least
+        return low - self.aversion * most, high - self.aversion * least
 
 
 @dataclass(frozen=True)
@@ -134,6 +147,10 @@ class Sharpe(_Ratio):
     def _on_normal(self, mean: float, sd: float) -> float:
         return (mean - self.target) / math.sqrt(self.eps + sd * sd)
 
+    def _on_blocks(self, lows: Floats, highs: Floats, masses: Floats) -> Bracket:
+        means, variances = _moment_brackets(lows, highs, masses)
+        return _ratio_bracket(means, self.target, self.eps, variances)
+
 
 @dataclass(frozen=True)
 class Sortino(_Ratio):
@@ -159,6 +176,39 @@ class Sortino(_Ratio):
     def _on_normal(self, mean: float, sd: float) -> float:
         penalty = _normal_semivariance(mean, sd, self.target)
         return (mean - self.target) / math.sqrt(self.eps + penalty)
+
+    def _on_blocks(self, lows: Floats, highs: Floats, masses: Floats) -> Bracket:
+        means = mean_of(lows, masses), mean_of(highs, masses)
+        penalties = _semivariance_bracket(lows, highs, masses, self.target)
+        return _ratio_bracket(means, self.target, self.eps, penalties)
+
+
+@inline
+def _moment_brackets(lows: Floats, highs: Floats, masses: Floats) -> tuple[Bracket, Bracket]:
+    """Of the mean and of the variance, which is E(X − c)² − (E X − c)² for any c."""
+    low, high = mean_of(lows, masses), mean_of(highs, masses)
+    centre, least, most, shift_down, shift_up = low / 2 + high / 2, 0.0, 0.0, 0.0, 0.0
+    for block in range(len(masses)):
+        mass, down, up = masses[block], centre - lows[block], highs[block] - centre
+        nearest, farthest = min(min(down, up), 0.0), max(down, up)
+        least += mass * nearest * nearest
+        most += mass * farthest * farthest
+        shift_down += mass * down
+        shift_up += mass * up
+    shift = max(shift_down, shift_up)
+    return (low, high), (max(least - shift * shift, 0.0), most)
+
+
+@inline
+def _semivariance_bracket(lows: Floats, highs: Floats, masses: Floats, target: float) -> Bracket:
+    return _semivariance(highs, masses, target), _semivariance(lows, masses, target)
+
+
+@inline
+def _ratio_bracket(means: Bracket, target: float, eps: float, penalties: Bracket) -> Bracket:
+    low, high = means[0] - target, means[1] - target
+    least, most = math.sqrt(eps + penalties[0]), math.sqrt(eps + penalties[1])
+    return low / (most if low > 0 else least), high / (least if high > 0 else most)
 
 
 @inline

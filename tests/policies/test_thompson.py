@@ -48,6 +48,16 @@ def tilted_mean(values, weights):
     return total
 
 
+@rt.functional(lipschitz=3)
+def mean_minus_deviation(values, weights):
+    mean = deviation = 0.0
+    for atom in range(len(values)):
+        mean += values[atom] * weights[atom]
+    for atom in range(len(values)):
+        deviation += abs(values[atom] - mean) * weights[atom]
+    return mean - deviation
+
+
 def awkward_histories():
     rng = np.random.default_rng(0)
     close = [rng.beta(4, 4, size) for size in (60, 25, 6)]
@@ -72,6 +82,12 @@ RISKS = [
     rt.ProportionalHazard(2),
     tilted_mean,
     rt.MeanVariance(1),
+    rt.Sharpe(0.3),
+    rt.Sortino(0.5),
+    rt.CVaR(0.3) - 4 * rt.Variance(),
+    rt.Mean() - 3 * rt.Semivariance(0.5),
+    rt.CVaR(0.1) - rt.CVaR(0.6),
+    mean_minus_deviation,
 ]
 
 
@@ -82,6 +98,16 @@ def test_lazy_draw_has_the_law_of_the_full_draw(risk, case):
     policy = rt.ThompsonSampling(risk, rt.NonparametricModel(upper))
     expected = share_of_wins(full_draws(risk, histories, upper))
     assert_same_law(frequencies(policy, histories), expected)
+
+
+@pytest.mark.parametrize("risk", [rt.MeanVariance(3), rt.Sharpe(), mean_minus_deviation], ids=repr)
+def test_lazy_draw_has_that_law_with_a_floor_and_no_bound(risk):
+    histories, _ = awkward_histories()["close"]
+    rewards = np.concatenate(histories)
+    draws = full_draws(risk, histories, rewards.max() + np.ptp(rewards) / 4)
+    floors = np.array([[risk(each)] for each in histories])
+    observed = frequencies(rt.OptimisticThompson(risk, rt.NonparametricModel()), histories)
+    assert_same_law(observed, share_of_wins(np.maximum(draws, floors)))
 
 
 def test_lazy_draw_with_many_arms():
