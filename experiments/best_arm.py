@@ -156,24 +156,34 @@ def more(study: Study) -> None:
 
 def false(study: Study) -> None:
     warnings.filterwarnings("ignore", ".*cannot tell the arms apart")  # they are equal by design
-    horizon, runs = study.size(3000, quick=120), study.size(100, quick=2)
-    cases, shares = list(false_winners.cases())[:: study.size(1, quick=25)], {}
-    for number, (key, (bandit, policies, rule)) in enumerate(
-        study.progress(cases, "false winners")
-    ):
-        result = rt.simulate(
-            bandit, policies, rule.risk, horizon=horizon, runs=runs, rng=number, stop=rule
-        )
-        shares[key] = false_winners.false_share(result).to_series()
-    by_case = pd.concat(shares, names=["rule", "arms", "shape", "risk"]).rename("false winners")
+    horizon, runs = study.size(3000, quick=120), study.size(50, quick=2)
+    cases = dict(list(false_winners.cases())[:: study.size(1, quick=45)])
+
+    def shares(keys: list[Any], runs: int, first_seed: int) -> pd.Series:
+        found = {}
+        for seed, key in enumerate(study.progress(keys, "false winners"), first_seed):
+            bandit, policies, rule = cases[key]
+            options: dict[str, Any] = {"horizon": horizon, "runs": runs, "rng": seed, "stop": rule}
+            result = rt.simulate(bandit, policies, rule.risk, progress=False, **options)
+            found[key] = false_winners.false_share(result).to_series()
+        return pd.concat(found, names=["rule", "arms", "shape", "risk"]).rename("false winners")
+
+    by_case = shares(list(cases), runs, 0)
     study.table("false_by_case", by_case.to_frame())
-    table = by_case.groupby(["rule", "arms", "policy"]).agg(["size", "mean", "max"])
-    title = f"False winners at δ = {false_winners.DELTA}, over cases of {runs} runs"
-    study.table("false_winners", table.rename(columns={"size": "cases", "max": "worst"}), title)
-    looks = study.size(30, quick=3)
-    peeking = false_winners.peeking_share(horizon, 4 * runs, looks, SEED)
-    print(f"\nStopping at P(best) ≥ 95% names one of two fair coins in {peeking:.0%} of runs,")
-    print(f"with {looks} looks in {horizon:,} rounds.")
+    table = by_case.groupby(["rule", "arms", "policy"]).agg(cases="size", mean="mean", worst="max")
+    study.table("false_winners", table, f"False winners at δ = 0.05, in cases of {runs} runs")
+    # The worst of many small samples is mostly luck, so those cases get fresh runs.
+    worst = by_case.unstack("policy").sum(axis=1).nlargest(5).index.tolist()
+    again = shares(worst, 8 * runs, len(cases)).unstack("policy")
+    study.table("false_again", again, f"The worst cases again, with {8 * runs} new runs")
+
+    looks = study.size(30, quick=2)
+    others = {
+        "blocks, approximate rule": false_winners.grouped_share("block", runs, looks // 2, SEED),
+        "units, approximate rule": false_winners.grouped_share("unit", runs, looks // 2, SEED),
+        "fair coins, P(best) ≥ 95%": false_winners.peeking_share(horizon, 4 * runs, looks, SEED),
+    }
+    study.table("peeking", pd.Series(others).to_frame("false winners"), "An agent, asked often")
 
 
 PARTS: dict[str, Callable[[Study], None]] = {

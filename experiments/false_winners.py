@@ -116,3 +116,22 @@ def peeking_share(horizon: int, runs: int, looks: int, rng: int) -> float:
                 fooled += 1
                 break
     return fooled / runs
+
+
+def grouped_share(column: str, runs: int, looks: int, rng: int) -> float:
+    """How often one of two equal arms wins, where rows share the effect of a `block` or a `unit`.
+
+    Each look adds five blocks, or five units an arm. Each has 1 to 9 rows of an arm.
+    """
+    generator, rule, fooled = np.random.default_rng(rng), rt.StoppingRule(rt.Mean(), DELTA), 0
+    for _ in range(runs):
+        agent = rt.Agent(rt.TopTwo(rule.risk, rt.NonparametricModel()), [0, 1])
+        for look in range(looks):
+            cells = np.repeat(np.arange(10), generator.integers(1, 10, 10))
+            groups = cells // 2 if column == "block" else cells
+            rewards = generator.normal(size=10)[groups] + generator.normal(size=len(cells))
+            agent.update(cells % 2, rewards, **{column: 10 * look + groups})
+            if agent.verdict(rule).done:
+                fooled += 1
+                break
+    return fooled / runs

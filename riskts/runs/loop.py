@@ -10,12 +10,13 @@ from riskts._checks import Floats, Integers
 from riskts._native import count_below, kernel
 from riskts._streams import RngAddress, generator_at
 from riskts.arms import Bandit
+from riskts.models.state import Capacity
 from riskts.policies import Policy, runs_on_engine, start_learner
 from riskts.policies.learner import observe, pick
 from riskts.policies.pace import SECONDS_PER_CALL, Pace
 from riskts.rows import Table
 from riskts.stopping import StoppingRule
-from riskts.stopping.watch import Watch
+from riskts.stopping.watch import Watch, most_atoms
 
 # An arm's rewards are drawn in blocks of these sizes, the last repeating. Some distributions give
 # other draws for other sizes, so the sizes must depend on nothing but the number of the block.
@@ -80,15 +81,16 @@ def play_run(
         learner.domain.check_bandit(bandit)  # a user's policy may hand over a built-in learner
     batch = learner.prepare_run(plan.horizon, min(plan.batch_size, plan.horizon))
     world, blocks_drawn = _new_environment(n_arms, plan, batch), [0] * n_arms
-    watch = Watch(plan.rule, policy, n_arms) if plan.rule else None
+    watch = None
+    if plan.rule:
+        capacity = Capacity(most_atoms(bandit, plan.horizon), plan.horizon)
+        watch = Watch(plan.rule, policy, capacity, world.predrawn, world.remaining, world.pulls)
 
     def draw_ahead(arm: int) -> None:
         size = _BLOCKS[min(blocks_drawn[arm], len(_BLOCKS) - 1)]
-        rewards = np.array(bandit.arms[arm].sample(size, arm_rngs[arm]), np.float64)
-        world.predrawn[arm, :size], world.remaining[arm] = rewards[::-1], size
+        world.predrawn[arm, :size] = bandit.arms[arm].sample(size, arm_rngs[arm])[::-1]
+        world.remaining[arm] = size
         blocks_drawn[arm] += 1
-        if watch:
-            watch.expect(arm, rewards)
 
     for arm in range(n_arms):
         draw_ahead(arm)
@@ -99,6 +101,8 @@ def play_run(
             look = watch.next_look(played, plan.batch_size, plan.horizon) if watch else plan.horizon
         played, last_arm = learner.run(_play, rng, world, played, pace.next_stop(played, look))
         if world.remaining[last_arm] == 0 and played < plan.horizon:
+            if watch:
+                watch.catch_up()
             draw_ahead(last_arm)
         if watch and played == look:
             ending = _ending(watch, learner, world, played, plan)
@@ -114,7 +118,7 @@ def play_run(
 def _ending(
     watch: Watch, learner: Any, world: Environment, played: int, plan: Plan
 ) -> Ending | None:
-    contest = watch.look(world.pulls)
+    contest = watch.look()
     if contest.is_met():
         return Ending(played, True, contest.leader)
     if played < plan.horizon:

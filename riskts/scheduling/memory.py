@@ -38,7 +38,7 @@ class Footprint(NamedTuple):
         horizon: int,
         batch_size: int,
         trace: bool,
-        watched_atoms: float,
+        watched_atoms: int,
     ) -> "Footprint":
         """`runs` counts those of one policy on all instances.
 
@@ -51,10 +51,7 @@ class Footprint(NamedTuple):
         largest = max(learners, key=learners.__getitem__)
         result = runs * len(policies) * output + coordinates
         rewards_in_hand = BYTES_PER_ARM * n_arms + 16 * batch_size
-        if watched_atoms:
-            rewards_in_hand += BYTES_PER_ARM * n_arms + BYTES_PER_ATOM * int(
-                min(watched_atoms, horizon)
-            )
+        rewards_in_hand += BYTES_PER_ATOM * watched_atoms
         return cls(result, int(learners[largest]) + rewards_in_hand + output, largest, trace)
 
     def spare_bytes(self) -> int:

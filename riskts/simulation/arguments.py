@@ -1,6 +1,5 @@
 """Checks of the arguments of `simulate`."""
 
-import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
@@ -128,11 +127,6 @@ def check_stop(stop: object, bandits: Sequence[Bandit]) -> StoppingRule:
             where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
             raise ValueError(f"the stopping rule cannot judge {where}: {error}") from None
     return rule
-
-
-def count_atoms(bandit: Bandit) -> float:
-    """How many different rewards its arms can pay."""
-    return sum(math.inf if arm.atoms is None else len(arm.atoms[0]) for arm in bandit.arms)
 
 
 def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, gap: Floats) -> None:

@@ -20,6 +20,7 @@ from riskts.scheduling.progress import progress_bar
 from riskts.scheduling.remote import play_remotely
 from riskts.simulation import arguments
 from riskts.stopping import StoppingRule
+from riskts.stopping.watch import most_atoms
 from riskts.storage.files import PathLike
 from riskts.storage.study_folder import Store, keeping
 
@@ -122,7 +123,7 @@ def simulate(
         horizon=horizon,
         batch_size=batch_size,
         trace=trace,
-        watched_atoms=0 if stop is None else max(map(arguments.count_atoms, bandits)),
+        watched_atoms=max(most_atoms(each, horizon) for each in bandits) if stop else 0,
     )
     spare = footprint.spare_bytes()
     at_once = footprint.runs_within(spare) if workers is None else workers.fit(footprint, spare)

@@ -15,6 +15,7 @@ from riskts.models import inference_of
 from riskts.policies import Policy
 from riskts.policies.thompson import PosteriorPolicy
 from riskts.risks import Evaluator, Risk
+from riskts.stopping.assessment import Terms
 from riskts.stopping.standing import STANDING, Bins, measure_one, sureness
 
 _LEAST_IN_TAIL = 10
@@ -43,47 +44,47 @@ def support_of(policy: Policy) -> tuple[float, float]:
 
 
 class Approximation:
-    """What one arm's plain rows, of which there is at least one, suggest."""
+    """The `Assessment` of an arm's plain rows."""
 
     def __init__(self, risk: Risk, sample: Sample, support: tuple[float, float]) -> None:
         self.risk, self.sample, self.support = risk, sample, support
-        self.rows, self.estimate = sample.size, sample.rho(risk)
         self._standings: dict[tuple[float, float], Any] = {}
 
-    def beats(
-        self, rival: Self, rows: tuple[float, float], tolerance: float, level: float, rounds: float
-    ) -> bool:
-        sizes = self._size_at(rows[0]), rival._size_at(rows[1])
+    def beats(self, rival: Self, terms: Terms) -> bool:
+        sizes = self._size_at(terms.rows[0]), rival._size_at(terms.rows[1])
         return (
             round(min(sizes), 6) >= least_rewards(self.risk)
-            and self._is_sure(rival, rows, tolerance, threshold(level, rounds))
-            and not _is_held_back(self.risk, self._grown(rows[0]), rival._grown(rows[1]), tolerance)
+            and self._is_sure(rival, sizes, terms.tolerance, threshold(terms.level, terms.rounds))
+            and not _is_held_back(
+                self.risk, self._grown(sizes[0]), rival._grown(sizes[1]), terms.tolerance
+            )
         )
+
+    def standing(self, size: float, radius: float) -> Any:
+        if (size, radius) not in self._standings:
+            (values, counts), evaluator = self.sample, Evaluator(self.risk)
+            out, risk, room = (
+                np.empty(1, STANDING),
+                evaluator.compile(),
+                Bins.for_atoms(len(values)),
+            )
+            with evaluator.naming_errors():
+                measure_one(out, risk, (values, counts), self.support, size, radius, room)
+            self._standings[size, radius] = out[0]
+        return self._standings[size, radius]
 
     def _size_at(self, rows: float) -> float:
         """How many independent rewards so many rows are worth."""
         return rows
 
     def _is_sure(
-        self, rival: Self, rows: tuple[float, float], tolerance: float, needed: float
+        self, rival: Self, sizes: tuple[float, float], tolerance: float, needed: float
     ) -> bool:
-        standings = self._standing(rows[0], needed), rival._standing(rows[1], needed)
+        standings = self.standing(sizes[0], needed), rival.standing(sizes[1], needed)
         return sureness(*standings, tolerance) > needed * _CLEAR
 
-    def _grown(self, rows: float) -> Sample:
-        return Sample(self.sample.values, self.sample.counts * (rows / self.rows))
-
-    def _standing(self, rows: float, radius: float) -> Any:
-        if (rows, radius) not in self._standings:
-            out, evaluator = np.empty(1, STANDING), Evaluator(self.risk)
-            sample, room = (
-                (self.sample.values, self.sample.counts),
-                Bins.for_atoms(len(self.sample.values)),
-            )
-            with evaluator.naming_errors():
-                measure_one(out, evaluator.compile(), sample, self.support, rows, radius, room)
-            self._standings[rows, radius] = out[0]
-        return self._standings[rows, radius]
+    def _grown(self, size: float) -> Sample:
+        return Sample(self.sample.values, self.sample.counts * (size / self.sample.size))
 
 
 class AdjustedApproximation(Approximation):
@@ -94,17 +95,17 @@ class AdjustedApproximation(Approximation):
 
     def __init__(self, risk: Risk, sample: Sample, rows: float, draws: Floats) -> None:
         super().__init__(risk, sample, (-math.inf, math.inf))
-        self.rows, self._draws = rows, draws
+        self._size, self._estimate = sample.size, sample.rho(risk)
+        self._rows, self._draws = rows, draws
 
     def _size_at(self, rows: float) -> float:
-        return self.sample.size * rows / self.rows
+        return self._size * rows / self._rows
 
     def _is_sure(
-        self, rival: Self, rows: tuple[float, float], tolerance: float, needed: float
+        self, rival: Self, sizes: tuple[float, float], tolerance: float, needed: float
     ) -> bool:
-        sizes = self._size_at(rows[0]), rival._size_at(rows[1])
-        narrowing = (1 / sizes[0] + 1 / sizes[1]) / (1 / self.sample.size + 1 / rival.sample.size)
-        observed, chance = self.estimate - rival.estimate, special.ndtr(-needed)
+        narrowing = (1 / sizes[0] + 1 / sizes[1]) / (1 / self._size + 1 / rival._size)
+        observed, chance = self._estimate - rival._estimate, special.ndtr(-needed)
         with np.errstate(invalid="ignore", over="ignore"):
             leads = observed + (self._draws - rival._draws - observed) * math.sqrt(narrowing)
             leads += tolerance

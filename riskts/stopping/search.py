@@ -12,7 +12,7 @@ import numpy as np
 from riskts._checks import Floats
 from riskts._native import inline, kernel
 from riskts.stopping.bets import log_wealth
-from riskts.stopping.stakes import N_STAKES, PAIR_WEIGHTS, WEIGHTS
+from riskts.stopping.stakes import N_STAKES, WEIGHTS
 
 # Wealth by stake is kept as exp(scale) times numbers of at most 1.
 _PROBE = np.dtype(
@@ -32,6 +32,7 @@ _HALVINGS = 44
 
 def pair_wealth_reaches(
     target: float,
+    weights: Floats,
     bets: tuple[Any, Any],
     rows: tuple[float, float],
     tolerance: float,
@@ -42,16 +43,17 @@ def pair_wealth_reaches(
 
     `stretch` is the lowest c, a guess at the weakest, and the highest.
     """
-    return _reaches(target, *bets, *rows, tolerance, stretch, np.empty(_MOST_PROBES, _PROBE))
+    probes = np.empty(_MOST_PROBES, _PROBE)
+    return _reaches(target, weights, *bets, rows, tolerance, stretch, probes)
 
 
 @kernel
 def _reaches(
     target: float,
+    weights: Floats,
     floor: Any,
     ceiling: Any,
-    leader_rows: float,
-    rival_rows: float,
+    rows: tuple[float, float],
     tolerance: float,
     stretch: tuple[float, float, float],
     probes: Any,
@@ -65,7 +67,7 @@ def _reaches(
             probe.c = (guess, lowest, highest)[count]
         else:
             probe.c = probes[left].c / 2 + probes[probes[left].next].c / 2
-        _measure(probe, floor, ceiling, leader_rows, rival_rows, tolerance)
+        _measure(probe, weights, floor, ceiling, rows, tolerance)
         if not _together(probe, probe) >= target:
             return False
         if count < 2:
@@ -85,17 +87,22 @@ def _reaches(
 
 @inline
 def _measure(
-    probe: Any, floor: Any, ceiling: Any, leader_rows: float, rival_rows: float, tolerance: float
+    probe: Any,
+    weights: Floats,
+    floor: Any,
+    ceiling: Any,
+    rows: tuple[float, float],
+    tolerance: float,
 ) -> None:
     leader = probe.ceiling  # borrowed until it is summed
-    log_wealth(floor, probe.c, leader_rows, leader)
+    log_wealth(floor, probe.c, rows[0], leader)
     probe.floor_scale = _take_out_scale(leader)
     summed = probe.floor
     summed[:] = 0.0
     for own in range(N_STAKES):
         for other in range(N_STAKES):
-            summed[other] += leader[own] * PAIR_WEIGHTS[own, other]
-    log_wealth(ceiling, probe.c + tolerance, rival_rows, probe.ceiling)
+            summed[other] += leader[own] * weights[own, other]
+    log_wealth(ceiling, probe.c + tolerance, rows[1], probe.ceiling)
     probe.ceiling_scale = _take_out_scale(probe.ceiling)
 
 

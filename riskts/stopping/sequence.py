@@ -58,4 +58,5 @@ def confidence_sequence(
     if rewards.ndim != 1:
         raise ValueError(f"rewards must be one column, got shape {rewards.shape}")
     within(bounds).check_rewards(rewards, lambda row: f"rewards[{row}]")
-    return proof_for(risk, bounds, Sample.of(rewards)).interval(delta)
+    sample = Sample.of(rewards)
+    return proof_for(risk, bounds, sample, sample.rho(risk)).interval(delta)

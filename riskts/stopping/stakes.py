@@ -18,22 +18,27 @@ _POWERS = np.arange(-24, 24)
 STAKES = 2.0**_POWERS
 N_STAKES = len(STAKES)
 
-WEIGHTS = 1 / (1 + (_POWERS / 3) ** 2)
-WEIGHTS /= WEIGHTS.sum()
+
+def _bell(distance: Any, width: float) -> Floats:
+    """Cauchy's, whose heavy tails leave some weight for every stake."""
+    return 1 / (1 + (distance / width) ** 2)
 
 
-def _pair_weights() -> Floats:
-    """The weight of each pair of stakes: the leader's by row, and the rival's by column.
-
-    The best two stakes are inversely proportional to the arms' rewards, and a rival seldom has
-    more than its leader. So most weight goes where the rival's stake is 1, 2 or 4 times as large.
-    """
-    near = np.eye(N_STAKES) + np.eye(N_STAKES, k=1) + np.eye(N_STAKES, k=2) / 2
-    near /= near.sum(axis=1, keepdims=True)
-    return WEIGHTS[:, None] * (2 * near + WEIGHTS) / 3
+def _as_chances(weights: Floats) -> Floats:
+    return weights / weights.sum()
 
 
-PAIR_WEIGHTS = _pair_weights()
+WEIGHTS = _as_chances(_bell(_POWERS, 3))
+"""Of each stake, for one arm alone. Of a pair, the leader's is the row and the rival's the column."""
+
+# The best two stakes are inversely proportional to the arms' rewards, and a rival seldom has more
+# than its leader. So most weight goes where the rival's stake is once or twice as large.
+_ABOVE = _POWERS - _POWERS[:, None]
+PAIR_WEIGHTS = _as_chances(
+    _bell(_POWERS + 1.5, 2) * _bell(_ABOVE - 0.75, 1) / np.where(_ABOVE < 0, 4, 1)
+)
+# CVaR's payoffs vary less, so larger stakes suit them, and the lower bound holds the leader's back.
+TAIL_PAIR_WEIGHTS = _as_chances(np.outer(_bell(_POWERS - 2, 3), _bell(_POWERS - 2, 3)))
 
 SUMS = np.dtype([(name, np.float64) for name in ("value", "rows", "total", "squares")])
 """An atom, and running sums up to it, of 1, x and x². One more record closes the last atom."""

@@ -11,6 +11,7 @@ from riskts._checks import Floats, set_fields
 from riskts._ledger import Ledger, current_round, new_ledger, pulls_of, record_reward
 from riskts._native import helper, inline, kernel
 from riskts.evidence.fragility import MORE_ROWS
+from riskts.models.domain import nearest_atom
 from riskts.models.reward_tree import BYTES_PER_REWARD, RewardTree, insert, new_tree
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
 from riskts.models.state import Capacity, with_capacity
@@ -23,7 +24,7 @@ from riskts.stopping.approximate import least_rewards, support_of, threshold
 from riskts.stopping.rule import check_tolerance
 from riskts.stopping.standing import STANDING, Bins, measure, sureness
 
-_LEAST_PULLED_SHARE = 0.1  # of the rounds that go to a rival
+_LEAST_PULLED_SHARE = 0.15  # of the rounds that go to a rival
 _REFIT_GROWTH = 1.05
 _USUAL_DELTA = 0.05
 
@@ -34,7 +35,7 @@ class TopTwo(PosteriorPolicy):
 
     Half the rounds go to the leader. The rest go to the rival with the least z²/2 + ln n, where z
     is the leader's lead over it in standard deviations (Jourdan, Degenne, Baudry, de Heide &
-    Kaufmann 2022), or one time in ten to the rival with the fewest pulls. It also feeds what would
+    Kaufmann 2022), or 15% of the time to the rival with the fewest pulls. It also feeds what would
     hold a rule up: an arm with under ten rewards in the tail that ρ reads, and an arm that three
     more rows could move past its rival.
 
@@ -77,10 +78,12 @@ class TopTwo(PosteriorPolicy):
         return EngineLearner(self, horizon, state, no_scores="TopTwo has no index, so no scores")
 
     def _new_state(self, n_arms: int, horizon: int | None) -> "TopTwoState":
+        atoms = self._inference.support.atoms
         return TopTwoState(
             ledger=new_ledger(n_arms, horizon),
             risk=Evaluator(self.risk).compile(),
             support=support_of(self),
+            atoms=np.empty(0) if atoms is None else np.array(atoms),
             tolerance=self.tolerance,
             least_rewards=least_rewards(self.risk),
             standings=np.zeros(n_arms, STANDING),
@@ -91,7 +94,7 @@ class TopTwo(PosteriorPolicy):
         )
 
 
-_BYTES_PER_ATOM = BYTES_PER_REWARD + 64
+_BYTES_PER_ATOM = BYTES_PER_REWARD + 104  # in the tree, the lists and the bins
 # How far three more rows at an arm's own worst or best reward move its ρ, and how much further for
 # each unit beyond that reward.
 _SWING = np.dtype([("reward", np.float64), ("there", np.float64), ("slope", np.float64)])
@@ -109,6 +112,7 @@ class TopTwoState(NamedTuple):
     ledger: Ledger
     risk: CompiledRisk
     support: tuple[float, float]
+    atoms: Floats  # the model's, if it has finitely many
     tolerance: float
     least_rewards: float
     standings: Any
@@ -120,6 +124,8 @@ class TopTwoState(NamedTuple):
 
 @with_capacity.register(TopTwoState)
 def _with_capacity(state: TopTwoState, capacity: Capacity) -> TopTwoState:
+    if len(state.atoms):
+        capacity = capacity._replace(rows=min(capacity.rows, len(state.fits) * len(state.atoms)))
     return state._replace(
         tree=with_capacity(state.tree, capacity),
         lists=new_lists(len(state.fits), capacity.rows),
@@ -129,12 +135,15 @@ def _with_capacity(state: TopTwoState, capacity: Capacity) -> TopTwoState:
 
 @observe.register(TopTwoState)
 def _observe(state: TopTwoState, row: Row) -> None:
-    record_reward(state.ledger, row.arm, row.reward, row.count)
-    insert(state.tree, row.arm, row.reward, row.count)
+    arm, reward = np.int64(row.arm).item(), row.reward
+    if len(state.atoms):  # rounding must not make more distinct rewards than there is room for
+        reward = state.atoms[nearest_atom(state.atoms, reward)]
+    record_reward(state.ledger, arm, reward, row.count)
+    insert(state.tree, arm, reward, row.count)
     # Here and not at a pick, so that the fits follow from the history alone.
-    tally = state.ledger.arms[row.arm]
-    if tally.observed >= _REFIT_GROWTH * state.fits[row.arm].observed:
-        _fit(state, row.arm, *list_rewards(state.lists, state.tree, row.arm, tally.version, 0))
+    tally = state.ledger.arms[arm]
+    if tally.observed >= _REFIT_GROWTH * state.fits[arm].observed:
+        _fit(state, arm, *list_rewards(state.lists, state.tree, arm, tally.version, 0))
 
 
 @helper

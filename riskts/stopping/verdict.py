@@ -13,7 +13,7 @@ from riskts.models import NonparametricModel, inference_of
 from riskts.policies import Policy
 from riskts.rows import Rows
 from riskts.stopping.approximate import AdjustedApproximation, support_of
-from riskts.stopping.contest import Assessment, Contest, assess
+from riskts.stopping.contest import Contest, assess
 from riskts.stopping.rule import StoppingRule, check_rule, domain_of
 
 _DRAWS = 4000
@@ -45,24 +45,7 @@ class Verdict:
 
 
 def verdict_on(rule: StoppingRule, policy: Policy, rows: Rows) -> Verdict:
-    arms = _assess_all(check_rule("rule", rule), rows, support_of(policy))
-    contest = Contest(rule, arms)
-    unbeaten = [rival for rival in contest.rivals if not contest.beats(rival)]
-    done = rule.delta > 0 and not unbeaten
-    more = _rounded_up(contest.rows_to_beat(unbeaten)) if rule.delta else math.inf
-    contenders = tuple(rows.arms[arm] for arm in (contest.leader, *unbeaten))
-    if done:
-        words = _stop(rule, contenders[0])
-    else:
-        untried = [label for label, arm in zip(rows.arms, arms, strict=True) if arm is None]
-        words = _go_on(rule, contenders, untried, more)
-    return Verdict(done, contenders[0], contenders, rule.proved, more, words)
-
-
-def _assess_all(
-    rule: StoppingRule, rows: Rows, support: tuple[float, float]
-) -> Sequence[Assessment | None]:
-    if rows.grouped and rule.proved:
+    if check_rule("rule", rule).proved and rows.grouped:
         raise ValueError(
             "the proved rule needs independent rows, got bounds with blocks or units; leave out "
             "bounds for the approximate rule"
@@ -70,16 +53,34 @@ def _assess_all(
     evidence = Evidence(rows)
     for label, sample in zip(rows.arms, evidence.observed, strict=True):
         _check_within(rule, label, sample)
-    if not rows.grouped or not evidence.n.any():
-        return [assess(rule, sample, support) for sample in evidence.observed]
+    contest = _contest(rule, evidence, support_of(policy))
+    unbeaten = [rival for rival in contest.rivals if not contest.beats(rival)]
+    done = rule.delta > 0 and not unbeaten
+    more = _rounded_up(contest.rows_to_beat(unbeaten)) if rule.delta else math.inf
+    contenders = tuple(rows.arms[arm] for arm in (contest.leader, *unbeaten))
+    untried = evidence.labels_where(evidence.n == 0)
+    words = _stop(rule, contenders[0]) if done else _go_on(rule, contenders, untried, more)
+    return Verdict(done, contenders[0], contenders, rule.proved, more, words)
+
+
+def _contest(rule: StoppingRule, evidence: Evidence, support: tuple[float, float]) -> Contest:
+    risk, samples, rows = rule.risk, evidence.observed, evidence.n.astype(float).tolist()
+    estimates = [sample.rho(risk) for sample in samples]
+    if evidence.cells is None or not any(rows):
+        return Contest(
+            rule, rows, estimates, lambda arm: assess(rule, samples[arm], estimates[arm], support)
+        )
     low, high = (None if math.isinf(end) else end for end in support)
-    inference = inference_of(NonparametricModel(high, lower=low))
-    sampler = inference.sampler(rule.risk, evidence, optimistic=False)
+    sampler = inference_of(NonparametricModel(high, lower=low)).sampler(
+        risk, evidence, optimistic=False
+    )
     draws = sampler.rho(_DRAWS, np.random.default_rng(0))  # so that the rows alone decide
-    return [
-        AdjustedApproximation(rule.risk, sample, float(n), own) if n else None
-        for sample, n, own in zip(evidence.observed, evidence.n, draws.T, strict=True)
-    ]
+    return Contest(
+        rule,
+        rows,
+        estimates,
+        lambda arm: AdjustedApproximation(risk, samples[arm], rows[arm], draws[:, arm]),
+    )
 
 
 def _check_within(rule: StoppingRule, label: Any, sample: Sample) -> None:
@@ -105,7 +106,9 @@ def _stop(rule: StoppingRule, best: Any) -> str:
     return f"Stop: {quoted(best)} is the best arm by {rule.risk!r}{or_near}. {promise}"
 
 
-def _go_on(rule: StoppingRule, contenders: tuple[Any, ...], untried: list[Any], more: float) -> str:
+def _go_on(
+    rule: StoppingRule, contenders: Sequence[Any], untried: Sequence[Any], more: float
+) -> str:
     if untried:
         return f"Keep going: there are no rewards yet for {listed(untried)}."
     best, *rivals = contenders

@@ -1,26 +1,58 @@
 """A rule that watches one simulated run."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from riskts._checks import Floats, Integers
 from riskts._native import kernel
+from riskts.arms import Bandit
 from riskts.evidence import Sample
+from riskts.models.reward_tree import BYTES_PER_REWARD, RewardTree, insert, new_tree
+from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
+from riskts.models.state import Capacity, with_capacity
 from riskts.policies import Policy
+from riskts.risks import Evaluator
+from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 from riskts.stopping.approximate import support_of
-from riskts.stopping.contest import Assessment, Contest, assess
+from riskts.stopping.assessment import Assessment
+from riskts.stopping.contest import Contest, assess
 from riskts.stopping.rule import StoppingRule
 
-BYTES_PER_ATOM = 96
+BYTES_PER_ATOM = BYTES_PER_REWARD + 72  # in the tree, in the lists, and at a look
 _LEAST_WAIT, _LOOKS_PER_E_FOLD = 10, 25
 
 
+def most_atoms(bandit: Bandit, horizon: int) -> int:
+    """How many different rewards a run can bring, counted arm by arm."""
+    return min(horizon, sum(len(arm.atoms[0]) if arm.atoms else horizon for arm in bandit.arms))
+
+
+class _Seen(NamedTuple):
+    tree: RewardTree
+    lists: SortedLists
+    estimates: Floats
+
+
 class Watch:
-    def __init__(self, rule: StoppingRule, policy: Policy, n_arms: int) -> None:
-        self._rule, self._support = rule, support_of(policy)
-        self._samples = [Sample(np.empty(0), np.empty(0))] * n_arms
-        self._assessed: list[Assessment | None] = [None] * n_arms
-        self._assessed_at, self._taken = [0] * n_arms, [0] * n_arms
-        self._coming = [np.empty(0)] * n_arms
+    """It reads the run's own arrays: `predrawn[arm, remaining[arm]]` is an arm's latest reward,
+    and the earlier ones follow.
+    """
+
+    def __init__(
+        self,
+        rule: StoppingRule,
+        policy: Policy,
+        capacity: Capacity,
+        predrawn: Floats,
+        remaining: Integers,
+        pulls: Integers,
+    ) -> None:
+        self._rule, self._support, self._pulls = rule, support_of(policy), pulls
+        self._risk, n_arms = Evaluator(rule.risk).compile(), len(pulls)
+        tree = with_capacity(new_tree(n_arms), capacity)
+        self._seen = _Seen(tree, new_lists(n_arms, capacity.rows), np.zeros(n_arms))
+        self._arguments = self._seen, self._risk, predrawn, remaining, pulls
 
     def next_look(self, played: int, batch_size: int, horizon: int) -> int:
         """The round of the next look: the end of a batch, a fixed share further on."""
@@ -29,43 +61,42 @@ class Watch:
         due = played + max(_LEAST_WAIT, played // _LOOKS_PER_E_FOLD)
         return min(due + -due % batch_size, horizon)
 
-    def expect(self, arm: int, rewards: Floats) -> None:
-        """Hear of the arm's next rewards, now that those that it last heard of are paid."""
-        self._take(arm, len(self._coming[arm]))
-        self._coming[arm] = rewards
+    def catch_up(self) -> None:
+        """Take in the new rewards. Call it before any are overwritten."""
+        _catch_up(*self._arguments, False)
 
-    def look(self, pulls: Integers) -> Contest:
-        for arm, rows in enumerate(pulls.tolist()):
-            if rows > self._assessed_at[arm]:
-                self._take(arm, rows - self._taken[arm])
-                self._assessed[arm] = assess(self._rule, self._samples[arm], self._support)
-                self._assessed_at[arm] = rows
-        return Contest(self._rule, self._assessed)
+    def look(self) -> Contest:
+        try:
+            _catch_up(*self._arguments, True)
+        except Exception:
+            with Evaluator(self._rule.risk).naming_errors():
+                raise
+        rows = self._pulls.astype(np.float64).tolist()
+        return Contest(self._rule, rows, self._seen.estimates.tolist(), self._assess)
 
-    def _take(self, arm: int, rows: int) -> None:
-        paid, self._coming[arm] = self._coming[arm][:rows], self._coming[arm][rows:]
-        self._taken[arm] += rows
-        old = self._samples[arm]
-        values, counts = np.empty(len(old.values) + rows), np.empty(len(old.values) + rows)
-        size = _merge(old.values, old.counts, np.sort(paid), values, counts)
-        self._samples[arm] = Sample(values[:size], counts[:size])
+    def _assess(self, arm: int) -> Assessment:
+        lists = self._seen.lists
+        start = lists.spans["start"].item(arm)
+        listed = slice(start, start + lists.spans["size"].item(arm))
+        sample = Sample(lists.values[listed], lists.counts[listed])
+        return assess(self._rule, sample, self._seen.estimates.item(arm), self._support)
 
 
 @kernel
-def _merge(
-    old_values: Floats, old_counts: Floats, rewards: Floats, values: Floats, counts: Floats
-) -> int:
-    old = new = size = 0
-    while old < len(old_values) or new < len(rewards):
-        if new == len(rewards) or (old < len(old_values) and old_values[old] <= rewards[new]):
-            value, count = old_values[old], old_counts[old]
-            old += 1
-        else:
-            value, count = rewards[new], 1.0
-            new += 1
-        if size and values[size - 1] == value:
-            counts[size - 1] += count
-        else:
-            values[size], counts[size] = value, count
-            size += 1
-    return size
+def _catch_up(
+    seen: _Seen,
+    risk: CompiledRisk,
+    predrawn: Floats,
+    remaining: Integers,
+    pulls: Integers,
+    estimate: bool,
+) -> None:
+    for arm in range(len(pulls)):
+        for new in range(pulls[arm] - seen.tree.nodes[arm].count):
+            insert(seen.tree, arm, predrawn[arm, remaining[arm] + new], np.int64(1).item())
+        if estimate and pulls[arm] > seen.lists.spans[arm].rewards:
+            values, counts = list_rewards(seen.lists, seen.tree, arm, pulls[arm], 0)
+            weights = seen.lists.weights[: len(values)]
+            for atom in range(len(values)):
+                weights[atom] = counts[atom] / pulls[arm]
+            seen.estimates[arm] = rho_of_atoms(risk, values, weights)

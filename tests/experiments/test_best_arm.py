@@ -15,7 +15,7 @@ def test_best_arm(run_quickly):
         rounds["five arms", "top two, proved"] == output.result("five_proved")["stopped_at"].mean()
     )
     assert len(output.table("flights", levels=2)) == 4
-    assert "fair coins" in output.words
+    assert "fair coins," in output.words
 
 
 def test_with_a_tolerance_only_the_worse_arm_is_a_false_winner():

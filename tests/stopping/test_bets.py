@@ -11,10 +11,11 @@ from scipy.special import logsumexp
 
 import riskts as rt
 from riskts.evidence import Sample
+from riskts.stopping.assessment import Terms
 from riskts.stopping.band import band_constant
 from riskts.stopping.bets import log_wealth
 from riskts.stopping.proved import proof_for
-from riskts.stopping.stakes import PAIR_WEIGHTS, STAKES, WEIGHTS
+from riskts.stopping.stakes import PAIR_WEIGHTS, STAKES, TAIL_PAIR_WEIGHTS, WEIGHTS
 
 LOW, HIGH = -3.0, 5.0
 SHAPES = {
@@ -61,13 +62,13 @@ def computed_wealth(bets, c, rows):
 
 
 def proof_of(risk, rewards):
-    return proof_for(risk, (LOW, HIGH), Sample.of(rewards))
+    return proof_for(risk, (LOW, HIGH), Sample.of(rewards), risk(rewards))
 
 
-def test_the_weights_are_chances():
-    assert WEIGHTS.sum() == pytest.approx(1)
-    np.testing.assert_allclose(PAIR_WEIGHTS.sum(axis=1), WEIGHTS)
-    assert PAIR_WEIGHTS.min() > 0
+@pytest.mark.parametrize("weights", [WEIGHTS, PAIR_WEIGHTS, TAIL_PAIR_WEIGHTS])
+def test_the_weights_are_chances(weights):
+    assert weights.sum() == pytest.approx(1)
+    assert weights.min() > 0
 
 
 @pytest.mark.parametrize("risk", RISKS, ids=repr)
@@ -82,7 +83,7 @@ def test_the_weights_are_chances():
 def test_no_stake_wins_more_than_its_definition(risk, floor, shape, n, seed, along):
     rewards, c = rewards_of(shape, n, seed), LOW + along * (HIGH - LOW) + 1e-7
     proof = proof_of(risk, rewards)
-    computed = computed_wealth(proof.floor if floor else proof.ceiling, c, float(n))
+    computed = computed_wealth(proof.bets(floor=floor), c, float(n))
     slow = slow_wealth(risk, rewards, c, floor)
     # The slow average over cuts is itself a quadrature.
     slack = 0.01 if floor and isinstance(risk, rt.CVaR) else 1e-8
@@ -117,8 +118,8 @@ def test_the_search_over_c_finds_the_least_wealth(risk, tolerance):
     )
     assert least > 1
     first, second = proof_of(risk, leader), proof_of(risk, rival)
-    assert first.beats(second, (300.0, 300.0), tolerance, math.exp(-least + 0.1), 600)
-    assert not first.beats(second, (300.0, 300.0), tolerance, math.exp(-least - 1e-6), 600)
+    assert first.beats(second, Terms((300.0, 300.0), 600, tolerance, math.exp(-least + 0.1)))
+    assert not first.beats(second, Terms((300.0, 300.0), 600, tolerance, math.exp(-least - 1e-6)))
 
 
 def test_the_bands_constant_is_the_published_one():

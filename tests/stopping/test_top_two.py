@@ -20,15 +20,15 @@ def shares(policy, counts, values=(0, 1), **options):
 
 def test_half_go_to_the_leader_and_most_others_to_the_nearest_rival():
     counts = [[700, 300], [500, 500], [520, 480], [180, 20]]
-    np.testing.assert_allclose(shares(TOP_TWO, counts), [0, 0.5, 0.45, 0.05], atol=0.05)
+    np.testing.assert_allclose(shares(TOP_TWO, counts), [0, 0.5, 0.425, 0.075], atol=0.05)
     np.testing.assert_allclose(shares(TOP_TWO, counts, among=[0, 2]), [0.5, 0, 0.5, 0], atol=0.05)
     assert shares(TOP_TWO, counts, among=[3])[3] == 1
 
 
 def test_a_tolerance_turns_it_from_a_tie_that_is_settled():
     counts = [[50_000, 50_000], [50_001, 49_999], [180, 120]]
-    assert shares(TOP_TWO, counts)[1] > 0.4
-    assert shares(rt.TopTwo(MEAN, rt.NonparametricModel(), tolerance=0.02), counts)[2] > 0.4
+    assert shares(TOP_TWO, counts)[1] > 0.38
+    assert shares(rt.TopTwo(MEAN, rt.NonparametricModel(), tolerance=0.02), counts)[2] > 0.38
 
 
 def test_it_fills_a_short_tail_first():
@@ -38,7 +38,7 @@ def test_it_fills_a_short_tail_first():
 
 def test_it_feeds_the_arm_that_makes_a_lead_fragile():
     # The last arm has no spread, so by z alone it is beaten. Three wins would put it ahead.
-    assert shares(TOP_TWO, [[9000, 1000], [9100, 900], [15, 0]])[2] > 0.4
+    assert shares(TOP_TWO, [[9000, 1000], [9100, 900], [15, 0]])[2] > 0.38
     assert shares(TOP_TWO, [[0, 15], [1000, 9000]])[0] > 0.9
 
 

@@ -134,7 +134,7 @@ def test_the_approximate_rule_sees_a_jump_in_a_functional_that_it_knows_nothing_
 def test_the_spread_without_draws_is_that_of_the_draws(risk, arm):
     rewards = arm.ppf((np.arange(3000) + 0.5) / 3000)
     draws = agent_of({"A": rewards}, risk).posterior(rng=0)["posterior"]["rho"].values
-    standing = Approximation(risk, Sample.of(rewards), (-np.inf, np.inf))._standing(3000.0, 3.0)
+    standing = Approximation(risk, Sample.of(rewards), (-np.inf, np.inf)).standing(3000.0, 3.0)
     spread = (standing["down"] + standing["up"] + standing["jump_down"] + standing["jump_up"]) / 2
     assert 0.85 < spread / draws.std() < 1.2
     assert abs(standing["centre"] - draws.mean()) < 0.4 * draws.std()
