@@ -11,6 +11,7 @@ from riskts.stopping.proved import proof_for
 from riskts.stopping.rule import StoppingRule
 
 _MOST_ROWS = 1e18
+_LEAST_SHARE = 0.6
 
 
 def assess(
@@ -65,13 +66,17 @@ class Contest:
         return self._assessed[leader].beats(self._assessed[rival], terms)
 
     def rows_to_beat(self, rivals: Sequence[int]) -> float:
-        """How many more rewards would beat these rivals, if each pair were filled up evenly."""
+        """About how many more rewards will beat these rivals, if each pair is filled up evenly."""
         more = fullest = 0.0
         for rival in rivals:
             if math.isinf(rows := self._rows_for(rival)):
                 return rows
             more, fullest = more + max(rows - self._rows[rival], 0), max(fullest, rows)
-        return more + max(fullest - self._rows[self.leader], 0)
+        more += max(fullest - self._rows[self.leader], 0)
+        # That is for rewards exactly like those so far. Real ones wander, and the first look that
+        # passes ends the trial. This share of it was fitted to make the median about right.
+        so_far = sum(self._rows[arm] for arm in (self.leader, *rivals))
+        return more and more * max(1 / (1 + more / so_far / 3), _LEAST_SHARE)
 
     def _rows_for(self, rival: int) -> float:
         too_few = min(self._rows[self.leader], self._rows[rival])

@@ -29,7 +29,7 @@ def _as_chances(weights: Floats) -> Floats:
 
 
 WEIGHTS = _as_chances(_bell(_POWERS, 3))
-"""Of each stake, for one arm alone. Of a pair, the leader's is the row and the rival's the column."""
+"""Of each stake, for one arm alone. For a pair, rows are the leader's and columns the rival's."""
 
 # The best two stakes are inversely proportional to the arms' rewards, and a rival seldom has more
 # than its leader. So most weight goes where the rival's stake is once or twice as large.

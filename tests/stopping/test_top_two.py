@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import riskts as rt
+from experiments.problems import bernoulli
 
 MEAN = rt.Mean()
 TOP_TWO = rt.TopTwo(MEAN, rt.NonparametricModel())
@@ -63,3 +64,24 @@ def test_with_blocks_it_follows_the_adjusted_leader():
     for arm, year, level in [("old", 1, 9), ("check", 1, 9.5), ("new", 2, 6.5), ("check", 2, 5.5)]:
         agent.update(arm, level + noise, block=year)
     assert agent.select(400).count("new") > 160
+
+
+@pytest.mark.parametrize(
+    ("chances", "most"), [([0.5, 0.45, 0.43, 0.4], 8000), ([0.3, 0.21, 0.2, 0.19, 0.18], 2900)]
+)
+def test_the_proved_rule_stops_as_soon_as_kl_lucb_with_no_proof(chances, most):
+    rule = rt.StoppingRule(MEAN, delta=0.1, bounds=(0, 1))
+    result = rt.simulate(
+        bernoulli(chances),
+        {"top two": TOP_TWO},
+        MEAN,
+        horizon=10**5,
+        runs=100,
+        rng=0,
+        stop=rule,
+        n_jobs=1,
+    )
+    row = rt.compare(result).iloc[0]
+    assert row["stopped"] == 1
+    assert row["wrong"] <= 0.1
+    assert row["rounds"] < most

@@ -36,15 +36,15 @@ def conversions(visitors):
 
 
 @both_rules
-def test_conversion_rates_are_told_apart_after_as_many_more_as_it_said(bounds):
+def test_conversion_rates_are_told_apart_within_twice_what_it_said(bounds):
     rule = rt.StoppingRule(MEAN, bounds=bounds)
     early = conversions(20_000).verdict(rule)
     assert (early.done, early.best, early.contenders) == (False, "B", ("B", "A"))
     assert early.proved == (bounds is not None)
     assert f"about {early.more:,.0f} more" in str(early)
     # The lead is one standard deviation at 15,000 visitors an arm, and must be 3 to 4.5.
-    assert 2 * 9 * 15_000 < early.more + 40_000 < 2 * 20 * 15_000
-    late = conversions(1000 * round((20_000 + 0.7 * early.more) / 1000)).verdict(rule)
+    assert 2 * 9 * 15_000 < early.more / 0.6 + 40_000 < 2 * 20 * 15_000
+    late = conversions(1000 * round((20_000 + early.more) / 1000)).verdict(rule)
     assert (late.done, late.best, late.contenders, late.more) == (True, "B", ("B",), 0)
     assert ("proved" in str(late)) == ("proved" in str(early)) == (bounds is not None)
     assert conversions(10**12).verdict(rule).done
