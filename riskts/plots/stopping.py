@@ -55,7 +55,7 @@ def plot_stopping(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
             linestyle=style.DASHES[row % len(style.DASHES)],
             label=label,
         )
-    ax.margins(x=0)
+    ax.set_xlim(0, 1.02 * np.nanmax(rounds))
     ax.set_ylim(0, 1.02)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.locator_params(axis="x", nbins=6)

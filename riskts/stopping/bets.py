@@ -60,7 +60,7 @@ def _add_floor_gain(gains: Floats, sums: Any, tail: Tail, cut: float) -> None:
     add_gain(gains, 1 - sums[below].rows / total_rows(sums), (cut - tail.low) / width)
 
 
-@inline
+@helper
 def _quantile_atom(sums: Any, level: float) -> int:
     atom = 0
     while sums[atom + 1].rows < level * total_rows(sums):
@@ -68,11 +68,16 @@ def _quantile_atom(sums: Any, level: float) -> int:
     return atom
 
 
+@kernel
+def _quantile(sums: Any, level: float) -> float:
+    return sums[_quantile_atom(sums, level)].value
+
+
 class OneCut(NamedTuple):
     """A tail's bets at the one cut that suits the rewards best.
 
     For the mean that is `high`, whatever the rewards, and these are its bets. For CVaR they prove
-    nothing, but they are cheap, and where they fail the real ones would.
+    nothing, but they are cheap, and at a c up to the cut they seldom fail where the real ones pass.
     """
 
     tail: Tail
@@ -108,6 +113,8 @@ def _one_cut_wealth(bets: OneCut, c: float, rows: float, out: Floats) -> None:
 # where a bet against a c just above that bound does best.
 _HALVINGS = 0.5 ** np.arange(20)
 _FLOOR_CUTS = np.unique([*(1 - _HALVINGS), *(1 + _HALVINGS), *_HALVINGS[1:7], 0.375])
+# And shares of the whole width, for where that height is next to nothing.
+_WIDE_CUTS = 0.25 ** np.arange(10)
 
 
 class TailFloor(NamedTuple):
@@ -122,18 +129,18 @@ class TailFloor(NamedTuple):
 
     @classmethod
     def on(cls, sums: Any, tail: Tail) -> "TailFloor":
-        bets = cls(tail, np.empty(len(_FLOOR_CUTS)), np.zeros((len(_FLOOR_CUTS), N_STAKES)))
+        height, width = _quantile(sums, tail.alpha) - tail.low, tail.high - tail.low
+        cuts = tail.low + np.concatenate([height * _FLOOR_CUTS, width * _WIDE_CUTS])
+        cuts = np.unique(cuts.clip(max=tail.high))
+        bets = cls(tail, cuts, np.zeros((len(cuts), N_STAKES)))
         _fill_floor(sums, bets)
         return bets
 
 
 @kernel
 def _fill_floor(sums: Any, bets: TailFloor) -> None:
-    tail = bets.tail
-    height = sums[_quantile_atom(sums, tail.alpha)].value - tail.low
     for place in range(len(bets.cuts)):
-        bets.cuts[place] = min(tail.low + height * _FLOOR_CUTS[place], tail.high)
-        _add_floor_gain(bets.gains[place], sums, tail, bets.cuts[place])
+        _add_floor_gain(bets.gains[place], sums, bets.tail, bets.cuts[place])
 
 
 @log_wealth.register(TailFloor)
@@ -143,7 +150,7 @@ def _floor_wealth(bets: TailFloor, c: float, rows: float, out: Floats) -> None:
         top, total, before = -np.inf, 0.0, 0.0  # the sum is total·exp(top)
         for place in range(len(cuts)):
             here = rows * _net(bets.gains[place, stake], stake, _floor_price(tail, cuts[place], c))
-            if place and cuts[place] > cuts[place - 1]:
+            if place:
                 least, span = min(before, here), cuts[place] - cuts[place - 1]
                 if least > top:
                     top, total = least, total * math.exp(top - least)

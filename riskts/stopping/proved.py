@@ -19,6 +19,8 @@ def proof_for(
     if type(risk) is ProbabilityAtLeast:
         indicator = Sample.of((sample.values >= risk.threshold).astype(float), sample.counts)
         return _OfBets(Tail(1.0, 0.0, 1.0), indicator, estimate)
+    if sample.values[0] < bounds[0] or sample.values[-1] > bounds[1]:  # by rounding alone
+        sample = Sample.of(sample.values.clip(*bounds), sample.counts)
     if type(risk) is VaR:
         return _OfQuantile(Tail(risk.alpha, *bounds), sample, estimate)
     if alpha := Evaluator(risk).tail_mean:
@@ -46,12 +48,15 @@ class _OfBets:
         )
 
     def beats(self, rival: Self, terms: Terms) -> bool:
-        return self._wins((self.bets(floor=True), rival.bets(floor=False)), rival, terms)
+        bets = self.bets(floor=True), rival.bets(floor=False)
+        return self._wins(bets, rival, terms, self.tail.low, self.tail.high)
 
-    def _wins(self, bets: tuple[Any, Any], rival: Self, terms: Terms) -> bool:
+    def _wins(
+        self, bets: tuple[Any, Any], rival: Self, terms: Terms, lowest: float, highest: float
+    ) -> bool:
+        """Whether the bets win at every c from `lowest` to `highest`."""
         rows, tolerance = terms.rows, terms.tolerance
-        # The rival's ρ cannot be c + tolerance for a higher c than this.
-        lowest, highest = self.tail.low, min(self.tail.high - tolerance, self.tail.high)
+        highest = min(highest, self.tail.high - tolerance)  # the rival's ρ can be no higher
         guess = self.estimate + (rival.estimate - tolerance - self.estimate) * rows[1] / sum(rows)
         stretch = lowest, min(max(guess, lowest), highest), highest
         return highest < lowest or pair_wealth_reaches(
@@ -67,7 +72,9 @@ class _OfTailMean(_OfBets):
 
     def beats(self, rival: Self, terms: Terms) -> bool:
         cheap = _OfBets.bets(self, floor=True), _OfBets.bets(rival, floor=False)
-        return self._wins(cheap, rival, terms) and super().beats(rival, terms)
+        lowest = max(rival.estimate - terms.tolerance, self.tail.low)
+        highest = min(self.estimate, cheap[1].cut - terms.tolerance)
+        return self._wins(cheap, rival, terms, lowest, highest) and super().beats(rival, terms)
 
 
 class _OfQuantile(_OfBets):

@@ -46,27 +46,27 @@ _GROUPS = 4
 
 
 def running_sums(sample: Sample, low: float, high: float) -> Any:
-    """The `SUMS` of a sample, whose rewards may pass the bounds by rounding."""
+    """The `SUMS` of a sample that lies from `low` to `high`."""
     sums = np.empty(len(sample.values) + 1, SUMS)
-    _accumulate(sample.values, sample.counts, low, high, sums)
+    _accumulate(sample.values, sample.counts, high - low, sums)
     return sums
 
 
 @kernel
-def _accumulate(values: Floats, counts: Floats, low: float, high: float, sums: Any) -> None:
+def _accumulate(values: Floats, counts: Floats, width: float, sums: Any) -> None:
     # Sums run outward from the middle, so that a far atom does not round the near ones away.
     size, middle = len(values), len(values) // 2
     sums[0].rows, sums[size].value = 0.0, np.inf
     for atom in range(size):
-        sums[atom].value = min(max(values[atom], low), high)
+        sums[atom].value = values[atom]
         sums[atom + 1].rows = sums[atom].rows + counts[atom]
     sums[middle].total = sums[middle].squares = 0.0
     for atom in range(middle, size):
-        offset = (sums[atom].value - sums[middle].value) / (high - low)
+        offset = (sums[atom].value - sums[middle].value) / width
         sums[atom + 1].total = sums[atom].total + counts[atom] * offset
         sums[atom + 1].squares = sums[atom].squares + counts[atom] * offset**2
     for atom in range(middle - 1, -1, -1):
-        offset = (sums[atom].value - sums[middle].value) / (high - low)
+        offset = (sums[atom].value - sums[middle].value) / width
         sums[atom].total = sums[atom + 1].total - counts[atom] * offset
         sums[atom].squares = sums[atom + 1].squares - counts[atom] * offset**2
 

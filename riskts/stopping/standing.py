@@ -9,9 +9,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from riskts._checks import Floats
-from riskts._native import helper, inline, kernel
+from riskts._native import deferred, helper, inline, kernel
 from riskts.evidence.ends import END_COUNT, end_steps
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
@@ -54,7 +55,7 @@ def sureness(leader: Any, rival: Any, tolerance: float) -> float:
     return lead / spread if spread > 0 else math.inf
 
 
-@helper
+@deferred(types.int64)
 def measure(
     standing: Any,
     risk: CompiledRisk,

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats, set_fields
 from riskts._ledger import Ledger, current_round, new_ledger, pulls_of, record_reward
-from riskts._native import helper, inline, kernel
+from riskts._native import deferred, helper, inline, kernel
 from riskts.evidence.fragility import MORE_ROWS
 from riskts.models.domain import nearest_atom
 from riskts.models.reward_tree import BYTES_PER_REWARD, RewardTree, insert, new_tree
@@ -146,7 +146,7 @@ def _observe(state: TopTwoState, row: Row) -> None:
         _fit(state, arm, *list_rewards(state.lists, state.tree, arm, tally.version, 0))
 
 
-@helper
+@deferred()
 def _fit(state: TopTwoState, arm: int, values: Floats, counts: Floats) -> None:
     fit, rows = state.fits[arm], 0.0
     for atom in range(len(counts)):
@@ -160,7 +160,9 @@ def _fit(state: TopTwoState, arm: int, values: Floats, counts: Floats) -> None:
     _fit_swing(fit.rise, state, size, size - 1, rows)
 
 
-_fit_one = kernel(_fit)
+@kernel
+def _fit_one(state: TopTwoState, arm: int, values: Floats, counts: Floats) -> None:
+    _fit(state, arm, values, counts)
 
 
 @helper

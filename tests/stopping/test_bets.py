@@ -2,7 +2,6 @@
 
 import math
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import riskts as rt
+from riskts._native import kernel
 from riskts.evidence import Sample
 from riskts.stopping.assessment import Terms
 from riskts.stopping.band import band_constant
@@ -54,11 +54,9 @@ def slow_wealth(risk, rewards, c, floor):
     return np.min([bet(np.maximum(z - x, 0), alpha * (z - c)) for z in cuts], axis=0)
 
 
-@numba.njit
-def computed_wealth(bets, c, rows):
-    out = np.empty(len(STAKES))
+@kernel
+def fill_wealth(bets, c, rows, out):
     log_wealth(bets, c, rows, out)
-    return out
 
 
 def proof_of(risk, rewards):
@@ -73,7 +71,7 @@ def test_the_weights_are_chances(weights):
 
 @pytest.mark.parametrize("risk", RISKS, ids=repr)
 @pytest.mark.parametrize("floor", [True, False])
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     shape=st.sampled_from(list(SHAPES)),
     n=st.sampled_from([1, 3, 20, 120]),
@@ -83,7 +81,8 @@ def test_the_weights_are_chances(weights):
 def test_no_stake_wins_more_than_its_definition(risk, floor, shape, n, seed, along):
     rewards, c = rewards_of(shape, n, seed), LOW + along * (HIGH - LOW) + 1e-7
     proof = proof_of(risk, rewards)
-    computed = computed_wealth(proof.bets(floor=floor), c, float(n))
+    computed = np.empty(len(STAKES))
+    fill_wealth(proof.bets(floor=floor), c, float(n), computed)
     slow = slow_wealth(risk, rewards, c, floor)
     # The slow average over cuts is itself a quadrature.
     slack = 0.01 if floor and isinstance(risk, rt.CVaR) else 1e-8

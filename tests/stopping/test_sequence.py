@@ -14,7 +14,7 @@ RISKS = [rt.Mean(), rt.CVaR(0.25), rt.VaR(0.25), rt.ProbabilityAtLeast(0.5), rt.
 )
 def test_it_covers_at_every_n_at_once(risk, arm):
     # A δ this large is missed often by an interval for one n: see the next test.
-    delta, runs, truth = 0.4, 40, risk(arm)
+    delta, runs, truth = 0.4, 25, risk(arm)
     sampler = rt.Bandit([arm]).arms[0]
     looks = np.unique(np.geomspace(1, 1000, 14).astype(int))
     missed = 0

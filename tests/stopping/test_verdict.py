@@ -6,6 +6,7 @@ from scipy import stats
 
 import riskts as rt
 from baselines import UCB
+from riskts.agent.live import beliefs_of
 from riskts.evidence import Sample
 from riskts.stopping.approximate import Approximation
 
@@ -92,6 +93,30 @@ def test_what_can_never_be_done(bounds):
     assert (never.done, never.best, never.more) == (False, "B", math.inf)
 
 
+@pytest.mark.parametrize(
+    ("leader", "rival", "tolerance"),
+    [
+        ([1, 0, 99], [50, 0, 50], 0),
+        ([0, 0, 100], [0, 100, 0], 0),
+        ([0, 50, 50], [20, 30, 50], 0),
+        ([50, 0, 50], [50, 0, 50], 0.05),
+        ([0, 0, 100], [0, 0, 100], 0.05),
+    ],
+)
+@pytest.mark.parametrize("risk", [rt.CVaR(0.1), rt.VaR(0.1)], ids=repr)
+@pytest.mark.parametrize("scale", [100, 10**7])
+def test_a_tail_that_is_one_reward_is_settled_too(risk, leader, rival, tolerance, scale):
+    agent = counted([0, 0.5, 1], A=np.multiply(leader, scale), B=np.multiply(rival, scale))
+    verdict = agent.verdict(rt.StoppingRule(risk, tolerance=tolerance, bounds=UNIT))
+    assert (verdict.done, verdict.best) == (True, "A")
+
+
+@pytest.mark.parametrize("risk", [MEAN, rt.CVaR(0.1), rt.VaR(0.1)], ids=repr)
+def test_rewards_past_a_bound_by_rounding_prove_nothing(risk):
+    agent = counted([0.3 - 0.1 - 0.2, 0], A=[0, 1], B=[300, 300])
+    assert not agent.verdict(rt.StoppingRule(risk, bounds=UNIT)).done
+
+
 def test_equal_rewards_settle_only_the_proved_rule():
     agent = counted([0], A=[10_000], B=[10_000])
     assert agent.verdict(rt.StoppingRule(MEAN, tolerance=0.01, bounds=UNIT)).done
@@ -133,7 +158,8 @@ def test_the_approximate_rule_sees_a_jump_in_a_functional_that_it_knows_nothing_
 @pytest.mark.parametrize("arm", [stats.norm(), stats.lognorm(0.8)], ids=["light", "skewed"])
 def test_the_spread_without_draws_is_that_of_the_draws(risk, arm):
     rewards = arm.ppf((np.arange(3000) + 0.5) / 3000)
-    draws = agent_of({"A": rewards}, risk).posterior(rng=0)["posterior"]["rho"].values
+    beliefs = beliefs_of(agent_of({"A": rewards}, risk))
+    draws = beliefs.draw_rho(2000, np.random.default_rng(0))
     standing = Approximation(risk, Sample.of(rewards), (-np.inf, np.inf)).standing(3000.0, 3.0)
     spread = (standing["down"] + standing["up"] + standing["jump_down"] + standing["jump_up"]) / 2
     assert 0.85 < spread / draws.std() < 1.2
