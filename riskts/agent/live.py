@@ -43,7 +43,7 @@ class Agent:
     one that fails or is interrupted changes all or nothing.
 
     Args:
-        policy: Policy policy: Thompson sampling, one from `baselines`, or your own.
+        policy: Any policy: Thompson sampling, one from `baselines`, or your own.
         arms: The labels, all strings or all integers.
         rng: Whatever `numpy.random.default_rng` takes. Only `select` advances it. A Generator is
             used as it is, so give each agent its own.

@@ -18,6 +18,7 @@ from riskts.policies import tied
 from riskts.risks import Evaluator
 
 _MOST_FILLED = 1 / 3
+_LEAST_EDGE = 0.2  # 60% against 40%
 _LARGEST_MOVE = 0.1
 
 
@@ -90,8 +91,8 @@ def _weak_lead(summary: Summary) -> Iterator[Caution]:
     samples, fragile, by_prior = evidence.observed, [], []
     for rival in rivals:
         if tied(observed[leader], observed[rival]):
-            if tied(medians[leader], medians[rival]):
-                continue  # there is no lead
+            if np.sign(summary.rho[:, leader] - summary.rho[:, rival]).mean() < _LEAST_EDGE:
+                continue  # there is no lead, but for the luck of the draws
             constant = len({*samples[leader].values[[0, -1]], *samples[rival].values[[0, -1]]}) == 1
             if constant or is_fragile(risk, samples[leader], samples[rival]):
                 by_prior.append(evidence.labels[rival])

@@ -59,11 +59,10 @@ class Snapshot:
             case Mean() | CVaR(alpha=1) | UpperCVaR(alpha=1):
                 return f"mean {name}"
             case CVaR(alpha=alpha):
-                return f"mean {name} in the {self.bad_end} {_percent(alpha)}"
+                return f"mean of the {self.bad_end} {_percent(alpha)} of {name}"
             case UpperCVaR(alpha=alpha):
-                return (
-                    f"mean {name} in the {'lowest' if self.negate else 'highest'} {_percent(alpha)}"
-                )
+                good_end = "lowest" if self.negate else "highest"
+                return f"mean of the {good_end} {_percent(alpha)} of {name}"
             case VaR(alpha=alpha):
                 return f"{_percent(1 - alpha if self.negate else alpha)} quantile of {name}"
             case ProbabilityAtLeast(threshold=threshold) if self.negate:

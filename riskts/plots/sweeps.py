@@ -144,7 +144,7 @@ def plot_risk_profile(
         for ax in (top, bottom):
             ax.axvline(alpha, color=style.GREY, linewidth=0.6, zorder=0)
     style.label_axes(
-        top, y=snapshot.axis_name(f"mean {snapshot.reward_name} in the {snapshot.bad_end} α")
+        top, y=snapshot.axis_name(f"mean of the {snapshot.bad_end} α of {snapshot.reward_name}")
     )
     style.label_axes(
         bottom,

@@ -62,6 +62,7 @@ def test_a_lead_over_the_runner_up_is_not_the_only_one_tried(report):
 def test_arms_that_have_paid_the_same_throughout_have_no_leader_but_the_prior(report):
     _, cautions = report(MEAN, rt.BetaModel(), ["few", "many"], [0, 0], count=[20, 2000])
     assert "'few' leads by the prior alone" in cautions
+    assert not report(MEAN, rt.BetaModel(), list("AABB"), [0, 1] * 2, count=9)[1]
 
 
 @pytest.mark.parametrize(

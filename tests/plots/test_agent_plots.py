@@ -190,3 +190,36 @@ def test_bad_input(plot, coins):
 def test_bad_levels(coins):
     with pytest.raises(ValueError, match=r"\(0, 1\], got 95"):
         rt.plot_risk_profile(coins, alphas=[0.1, 95])
+
+
+@pytest.mark.parametrize(
+    ("risk", "negate", "words"),
+    [
+        (rt.Mean(), False, "mean yield\n"),
+        (rt.CVaR(0.1), False, "mean of the lowest 10% of yield\n"),
+        (rt.CVaR(0.05), True, "mean of the highest 5% of yield"),
+        (rt.VaR(0.01), True, "99% quantile of yield"),
+    ],
+)
+def test_the_axis_is_in_words(risk, negate, words):
+    figure = quickly(
+        "plot_posterior", agent_with({"a": [1]}, risk=risk), negate=negate, label="yield"
+    )
+    assert figure.axes[1].get_xlabel().startswith(words)
+
+
+@pytest.mark.parametrize("model", [rt.NonparametricModel(), rt.BetaModel()], ids=repr)
+def test_a_shape_check_that_cannot_fail_is_left_out(model):
+    figure = quickly("plot_predictive", agent_with({"a": [0, 1] * 10}, model))
+    assert [title.split(",")[0] for title in titles(figure)] == ["a: no drift seen"]
+
+
+def test_blocks_are_no_drift_and_learning_starts_once_they_link_the_arms():
+    agent = rt.Agent(rt.ThompsonSampling(rt.Mean(), rt.NonparametricModel()), ["a", "b"])
+    years = np.repeat([1, 2, 3, 3], 50)
+    rewards = np.random.default_rng(0).normal(5 * years)
+    agent.update(np.repeat(list("abab"), 50), rewards, block=years)
+    assert all("no drift seen" in title for title in titles(quickly("plot_predictive", agent)))
+    rows = curves(quickly("plot_learning", agent).axes[0])["a"].get_xdata()
+    assert not ((rows > 50) & (rows <= 150)).any()
+    assert rows[-1] == 200
