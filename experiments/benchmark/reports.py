@@ -24,7 +24,8 @@ def rows(targets: Targets) -> Iterator[Row]:
         def job() -> None:
             agent = _agent(UNBOUNDED, arms[:100], rewards[:100], count=count)
             agent.select()
-            _summary_of(agent)()
+            with warnings.catch_warnings(action="ignore"):
+                agent.summary(rng=0)
 
         job()
         return job
@@ -52,8 +53,9 @@ def _agent(policy: rt.Policy, arms: Any, rewards: Any, **columns: Any) -> rt.Age
 
 
 def _summary_of(agent: rt.Agent) -> Callable[[], object]:
-    def job() -> object:
+    def job(draws: int = 4000) -> object:
         with warnings.catch_warnings(action="ignore"):  # cautions on the made-up data
-            return agent.summary(rng=0)
+            return agent.summary(draws=draws, rng=0)
 
+    job(draws=1)  # compiles
     return job

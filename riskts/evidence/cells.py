@@ -100,7 +100,8 @@ def _numbering(rows: Rows, tables: list[Table], column: str) -> tuple[Integers, 
     in_use = np.zeros(len(labels), np.bool_)
     for table in tables:
         in_use[table[column]] = True
-    order = pd.Index(labels, tupleize_cols=False).argsort()
+    plain = np.array(labels) if isinstance(labels[0], int) else labels  # quicker than pandas
+    order = pd.Index(plain, tupleize_cols=False).argsort()
     order = order[in_use[order]]
     numbers = np.zeros(len(labels), np.int64)
     numbers[order] = np.arange(len(order))

@@ -8,18 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
 
-from riskts._checks import Floats, Integers
+from riskts._checks import Floats
 from riskts.evidence.arms import Evidence
 from riskts.evidence.cells import Cells
-from riskts.evidence.merging import EXACT_UP_TO, SINGLE_AT_EACH_END, grid_over
-from riskts.evidence.sample import Sample, bins_by_level, sums
-from riskts.risks import Risk
+from riskts.evidence.pieces import MOST_UNITS, Pieces, PiecesOf
 
-MOST_UNITS = 1024
-"""More are dealt at random into this many groups, which moves an interval's width by about 2%."""
-_PIECES_AN_ARM, _LEAST_PIECES_A_CELL = 1000, 24
 _WEIGHTS_AT_ONCE = 2**20
 
 
@@ -30,29 +24,18 @@ class Resampled(NamedTuple):
     weights: Floats
 
 
-class Pieces(NamedTuple):
-    """An arm's rows in the pieces that get one weight each. A piece lies within one cell."""
-
-    blocks: Integers
-    rewards: Floats  # how many each piece holds
-    means: Floats
-    unit_groups: Integers | None
-    by_block: Any  # blocks × pieces: adds up the pieces of each cell
-    grid: Floats
-    on_grid: Any  # pieces × grid: how each piece's weight spreads over the grid
-
-
 class Resampler:
     """Draws each arm's distribution over the common mix of blocks. It adds no prior."""
 
-    def __init__(self, evidence: Evidence, cells: Cells, risk: Risk, *, with_ends: bool) -> None:
+    def __init__(
+        self, evidence: Evidence, cells: Cells, pieces_of: PiecesOf, *, with_ends: bool
+    ) -> None:
         """`with_ends` is for the filled cells: see `Filling.draw`."""
         self._evidence, self._cells, self._with_ends = evidence, cells, with_ends
         # A fixed deal, so that the draws follow from the rows and the caller's generator alone.
         groups = np.random.default_rng(0).permutation(cells.n_units) % MOST_UNITS
         self._pieces = {
-            arm: _pieces_of(evidence, cells, arm, risk, groups)
-            for arm in np.flatnonzero(cells.tried).tolist()
+            arm: pieces_of(cells, arm, groups) for arm in np.flatnonzero(cells.tried).tolist()
         }
         # Resampling the blocks makes up the variance that a Dirichlet draw of a small cell lacks.
         smallest = np.where(cells.present, cells.sizes, np.inf).min(axis=0)
@@ -73,13 +56,14 @@ class Resampler:
         """Draws of the arms that have rows, by position."""
         cells, fit = self._cells, self._evidence.fit
         units = rng.standard_exponential((min(cells.n_units, MOST_UNITS), draws))
+        if cells.has_units and cells.n_blocks == 1:
+            # Single precision halves the time, and errs by far less than the draws differ.
+            single = units.astype(np.float32)
+            return {arm: _draw_one_cell(pieces, single) for arm, pieces in self._pieces.items()}
         mix = self._draw_mix(units, rng)
         means = np.zeros((*cells.present.shape, draws if fit else 0))
         drawn = {}
         for arm, pieces in self._pieces.items():
-            if cells.n_blocks == 1 and pieces.unit_groups is not None:
-                drawn[arm] = _draw_one_cell(pieces, units)
-                continue
             weights = self._draw_within_cells(pieces, units, rng)
             if fit:
                 means[arm] = pieces.by_block @ (weights * pieces.means[:, None])
@@ -113,12 +97,11 @@ class Resampler:
         return weights
 
 
-def _draw_one_cell(pieces: Pieces, units: Floats) -> Resampled:
+def _draw_one_cell(pieces: Pieces, units: Any) -> Resampled:
     """With no blocks the weights can be normalised last, when they are fewest."""
     own = units if len(pieces.rewards) == len(units) else units[pieces.unit_groups]
-    # Single precision halves the time, and errs by far less than the draws differ.
     content = pieces.on_grid.astype(np.float32) * pieces.rewards.astype(np.float32)[:, None]
-    weights = _spread(own.astype(np.float32), content)
+    weights = _spread(own, content)
     weights /= weights.sum(axis=1, keepdims=True)
     return Resampled(pieces.grid[None], weights)
 
@@ -126,63 +109,6 @@ def _draw_one_cell(pieces: Pieces, units: Floats) -> Resampled:
 def _spread(weights: Floats, on_grid: Any) -> Floats:
     """Draws × grid, from pieces × draws."""
     return np.asarray(weights.T @ on_grid, np.float64)
-
-
-def _pieces_of(evidence: Evidence, cells: Cells, arm: int, risk: Risk, groups: Integers) -> Pieces:
-    rows, (values, ranks) = cells.arms[arm], evidence.ranked[arm]
-    if rows.units is None:
-        pairs = _summed(rows.blocks, ranks, rows.counts, (cells.n_blocks, len(values)))
-        piece = _neighbours_in_cells(pairs, cells.rewards[arm])
-        blocks, unit_groups = pairs.row[np.diff(piece, prepend=-1) > 0], None
-        content = sparse.csr_array((pairs.data, (piece, pairs.col)), (len(blocks), len(values)))
-    else:
-        keys = rows.blocks * MOST_UNITS + groups[rows.units]
-        found = np.unique(keys) if cells.n_blocks > 1 else np.flatnonzero(np.bincount(keys))
-        blocks, unit_groups = np.divmod(found, MOST_UNITS)
-        piece = keys if found[-1] == len(found) - 1 else found.searchsorted(keys)
-        content = sparse.csr_array(_summed(piece, ranks, rows.counts, (len(found), len(values))))
-
-    grid = evidence.support.atoms
-    if grid is None:
-        weights = cells.weight_by_block(arm)[blocks] @ content
-        grid = grid_over(Sample(values, weights * cells.effective[arm] / weights.sum()), risk)
-    rewards = content.sum(axis=1)
-    shares = sparse.diags_array(1 / rewards) @ content
-    on_grid = shares @ _between_neighbours(values, grid)
-    if on_grid.nnz > on_grid.shape[0] * on_grid.shape[1] / 20:  # BLAS is then quicker
-        on_grid = on_grid.toarray()
-    each = np.arange(len(blocks))
-    by_block = sparse.csr_array((np.ones(len(each)), (blocks, each)), (cells.n_blocks, len(each)))
-    return Pieces(blocks, rewards, shares @ values, unit_groups, by_block, grid, on_grid)
-
-
-def _summed(rows: Integers, columns: Integers, counts: Floats, shape: tuple[int, int]) -> Any:
-    """The sum of the counts at each place, as a sparse table in the order of rows, then columns."""
-    if shape[0] * shape[1] <= len(counts):  # few places, so no sort is needed
-        table = sums(rows * shape[1] + columns, counts, shape[0] * shape[1])
-        return sparse.coo_array(table.reshape(shape))
-    return sparse.csc_array((counts, (rows, columns)), shape).tocsr().tocoo()
-
-
-def _neighbours_in_cells(pairs: Any, rewards: Floats) -> Integers:
-    """A piece for each (block, distinct reward). If they are many, neighbours share one."""
-    if pairs.nnz <= EXACT_UP_TO:
-        return np.arange(pairs.nnz)
-    bins = max(_PIECES_AN_ARM // int(np.count_nonzero(rewards)), _LEAST_PIECES_A_CELL)
-    before = np.cumsum(pairs.data) - pairs.data / 2 - (np.cumsum(rewards) - rewards)[pairs.row]
-    keys = pairs.row * np.int64(bins) + bins_by_level(before / rewards[pairs.row], bins)
-    # The arm's outermost rewards may hold most of its variance, so they are never merged.
-    outermost = np.minimum(pairs.col, pairs.shape[1] - 1 - pairs.col) < SINGLE_AT_EACH_END
-    return np.cumsum(np.r_[0, (np.diff(keys) != 0) | outermost[1:] | outermost[:-1]])
-
-
-def _between_neighbours(values: Floats, grid: Floats) -> Any:
-    """Values × grid: each value split between the two points round it, so that its mean is kept."""
-    below, upper_share = np.divmod(np.interp(values, grid, np.arange(len(grid))), 1)
-    points = np.column_stack([below, np.minimum(below + 1, len(grid) - 1)]).astype(np.int64)
-    shares = np.column_stack([1 - upper_share, upper_share])
-    starts = 2 * np.arange(len(values) + 1)
-    return sparse.csr_array((shares.ravel(), points.ravel(), starts), (len(values), len(grid)))
 
 
 def _joined(own: Resampled, values: Floats, weights: Floats) -> Resampled:

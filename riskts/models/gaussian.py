@@ -13,6 +13,7 @@ from riskts._checks import Floats, listed, positive, set_fields
 from riskts._ledger import new_ledger
 from riskts._streams import address_of
 from riskts.evidence import Evidence, Sample
+from riskts.evidence.pieces import PiecesOf, moment_pieces
 from riskts.evidence.resampling import Resampled
 from riskts.models.base import BuiltInModel
 from riskts.models.caution import Caution, Doubt
@@ -96,6 +97,9 @@ class GaussianInference(Inference):
             for sample, n in zip(evidence.observed, evidence.n, strict=True)
         ]
 
+    def _pieces(self, risk: Risk, evidence: Evidence) -> PiecesOf:
+        return moment_pieces
+
     def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
         def fit_normals(
             resampled: dict[int, Resampled], draws: int, rng: Generator
@@ -119,10 +123,13 @@ class GaussianInference(Inference):
             undrawn = self._sigma * np.sqrt(2 / (n * (n + 1))) * rng.standard_normal(len(shifts))
             return DrawnNormals(centre + shifts + undrawn, np.full(len(shifts), self._sigma))
         variances = (np.vecdot(deviations**2, resampled.weights) - shifts**2).clip(min=0)
-        student = np.sqrt((n + 1) / special.chdtri(n - 2, levels))
-        # A resampled spread varies too little by a share of about 9/n.
-        sds = np.sqrt(variances) * student ** min(3 / np.sqrt(n), 1)
-        return DrawnNormals(centre + student * shifts, sds)
+        widening, student = (
+            np.sqrt((n + 1) / (n - 2)),
+            np.sqrt((n - 2) / special.chdtri(n - 2, levels)),
+        )
+        # A resampled spread varies too little, by a share of about 9/n.
+        sds = widening * np.sqrt(variances) * student ** min(3 / np.sqrt(n), 1)
+        return DrawnNormals(centre + widening * student * shifts, sds)
 
     def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
         constant = np.array([len(sample.values) == 1 for sample in evidence.observed])

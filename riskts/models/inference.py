@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from riskts._checks import listed
 from riskts.evidence import Evidence, Support
+from riskts.evidence.pieces import PiecesOf, shape_pieces
 from riskts.evidence.resampling import Resampler
 from riskts.models.caution import Caution, Doubt
 from riskts.models.domain import Domain
@@ -62,7 +64,9 @@ class Inference(ABC):
         if evidence.cells is None:
             return self.independent(risk, evidence, optimistic=optimistic)
         with_ends = self.explores and not optimistic
-        resampler = Resampler(evidence, evidence.cells, risk, with_ends=with_ends)
+        resampler = Resampler(
+            evidence, evidence.cells, self._pieces(risk, evidence), with_ends=with_ends
+        )
         complete = self._completion(evidence, optimistic)
         return Adjusted(risk, len(evidence.labels), resampler, complete)
 
@@ -73,6 +77,10 @@ class Inference(ABC):
     @abstractmethod
     def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
         """Each arm's posterior, given plain rows."""
+
+    def _pieces(self, risk: Risk, evidence: Evidence) -> PiecesOf:
+        """What must be kept of rows with blocks or units, when they are resampled."""
+        return partial(shape_pieces, evidence, risk)
 
     @abstractmethod
     def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:

@@ -1,5 +1,7 @@
 """Draws under blocks and units, against a plain version and against classical standard errors."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from scipy import stats
 
 import riskts as rt
 from riskts.evidence import Evidence, Support
+from riskts.evidence.pieces import shape_pieces
 from riskts.evidence.resampling import Resampler
 from riskts.rows.reading import read_rows
 
@@ -22,7 +25,9 @@ def evidence_of(log, support=Support()):  # noqa: B008
 def resampled(risk, log, support=Support()):  # noqa: B008
     """Draws of ρ for the two arms, with no prior."""
     evidence = evidence_of(log, support)
-    resampler = Resampler(evidence, evidence.cells, risk, with_ends=False)
+    resampler = Resampler(
+        evidence, evidence.cells, partial(shape_pieces, evidence, risk), with_ends=False
+    )
     drawn = resampler.draw(DRAWS, np.random.default_rng(0))
     return [risk(*drawn[arm]) for arm in (0, 1)]
 
@@ -69,6 +74,20 @@ def test_pairs_have_the_standard_error_of_the_paired_t_test(column, pairs):
     assert (first - second).mean() == pytest.approx(
         differences.mean(), abs=stats.sem(differences) / 10
     )
+
+
+@pytest.mark.parametrize("sigma", [None, 2])
+@pytest.mark.parametrize("column", ["block", "unit"])
+def test_under_the_gaussian_model_groups_that_say_nothing_change_little(column, sigma):
+    rewards = 50 + 2 * stats.norm.ppf((np.arange(40) + 0.5) / 40)
+    draws = []
+    for columns in ({}, {column: np.arange(40) if column == "unit" else "the only one"}):
+        agent = rt.Agent(rt.ThompsonSampling(rt.CVaR(0.2), rt.GaussianModel(sigma)), ["A"])
+        agent.update("A", rewards, **columns)
+        draws.append(agent.posterior(rng=0)["posterior"].dataset[["mu", "rho"]].to_dataframe())
+    plain, grouped = draws
+    assert ((grouped.mean() - plain.mean()).abs() < 0.2 * plain.std()).all()
+    assert (grouped.std() / plain.std()).tolist() == pytest.approx([1, 1], abs=0.1)
 
 
 def test_units_that_span_blocks_are_resampled_whole():
