@@ -38,6 +38,7 @@ nav:
   - advise.md
   - How to:
       - how-to/agent.md
+      - how-to/rows.md
       - how-to/stopping.md
       - how-to/costs.md
       - how-to/sweep.md
@@ -48,6 +49,7 @@ nav:
   - Topics:
       - functionals.md
       - policies.md
+      - reports.md
       - simulation.md
       - plots.md
       - theory.md

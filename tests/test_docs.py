@@ -12,7 +12,7 @@ import pytest
 from riskts.cli import main
 
 # A caution about the data is part of what an example shows.
-pytestmark = pytest.mark.filterwarnings("ignore:.* is fragile")
+pytestmark = pytest.mark.filterwarnings("ignore:.* (is fragile|has no rows of)")
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)

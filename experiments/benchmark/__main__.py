@@ -6,15 +6,17 @@ The peers are an optional group: `uv run --group benchmark python -m experiments
 import platform
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 
 import pandas as pd
 import psutil
 
-from experiments.benchmark import scaling
+from experiments.benchmark import reports, scaling
 from experiments.benchmark.targets import Row, Targets
 from experiments.study import Study
 
+_FURTHER_ROWS = [reports.rows]
 _PACKAGES = ["riskts", "numpy", "numba", "SMPyBandits", "bayesianbandits", "mabwiser"]
 
 
@@ -27,10 +29,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {versions}")
     if study.quick:
         print("With --quick the runs are too short for the figures to mean anything.")
-        warnings.filterwarnings("ignore", "arm.*too narrow")
+        warnings.filterwarnings("ignore", category=UserWarning)
 
     targets = Targets(shrink=study.size(1, quick=1000), repeats=study.size(5, quick=1))
-    rows = [row for measure in study.progress(targets.all(), "targets") for row in measure()]
+    measures = [*targets.all(), *(partial(rows_of, targets) for rows_of in _FURTHER_ROWS)]
+    rows = [row for measure in study.progress(measures, "targets") for row in measure()]
     study.table("targets", _tabulate(rows), "Targets (µs are CPU time a round, unless stated)")
 
     by_horizon = scaling.tabulate(scaling.by_horizon(targets), "horizon")
