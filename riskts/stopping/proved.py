@@ -67,8 +67,14 @@ class _OfBets:
 class _OfTailMean(_OfBets):
     weights = TAIL_PAIR_WEIGHTS
 
+    def __init__(self, tail: Tail, sample: Sample, estimate: float) -> None:
+        super().__init__(tail, sample, estimate)
+        self._placed: dict[bool, Any] = {}
+
     def bets(self, *, floor: bool) -> Any:
-        return (TailFloor if floor else TailCeiling).on(self.sums, self.tail)
+        if floor not in self._placed:
+            self._placed[floor] = (TailFloor if floor else TailCeiling).on(self.sums, self.tail)
+        return self._placed[floor]
 
     def beats(self, rival: Self, terms: Terms) -> bool:
         cheap = _OfBets.bets(self, floor=True), _OfBets.bets(rival, floor=False)

@@ -162,12 +162,13 @@ def _sd_by_influence(risk: CompiledRisk, bins: Bins, centre: float, rows: float)
             along = (values[between] - values[before]) / span if span > 0 else 0.0
             influence[between] = influence[before] + along * (influence[place] - influence[before])
         before = place
-    mean = squares = 0.0
+    mean = squares = scale = 0.0
     for place in range(last + 1):
         mean += weights[place] * influence[place]
-    for place in range(last + 1):
-        squares += weights[place] * (influence[place] - mean) ** 2
-    return math.sqrt(squares / (rows + 1))
+        scale = max(scale, abs(influence[place]))  # so that no square overflows, or rounds to 0
+    for place in range(last + 1 if scale else 0):
+        squares += weights[place] * ((influence[place] - mean) / scale) ** 2
+    return scale * math.sqrt(squares / (rows + 1))
 
 
 @helper

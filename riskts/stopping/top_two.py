@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats, set_fields
-from riskts._ledger import Ledger, current_round, new_ledger, pulls_of, record_reward
+from riskts._ledger import Ledger, new_ledger, pulls_of, record_reward
 from riskts._native import deferred, helper, inline, kernel
 from riskts.evidence.fragility import MORE_ROWS
 from riskts.models.domain import nearest_atom
@@ -152,7 +152,7 @@ def _fit(state: TopTwoState, arm: int, values: Floats, counts: Floats) -> None:
     for atom in range(len(counts)):
         rows += counts[atom]
     fit.observed = state.ledger.arms[arm].observed
-    fit.needed = threshold(_USUAL_DELTA / len(state.fits), float(current_round(state.ledger)))
+    fit.needed = threshold(_USUAL_DELTA / len(state.fits), float(state.ledger.clock[0].arrived))
     sample, room = (values, counts), state.room
     size = measure(state.standings[arm], state.risk, sample, state.support, rows, fit.needed, room)
     fit.fall.reward, fit.rise.reward = values[0], values[-1]

@@ -110,14 +110,14 @@ def _go_on(
     rule: StoppingRule, contenders: Sequence[Any], untried: Sequence[Any], more: float
 ) -> str:
     if untried:
-        return f"Keep going: there are no rewards yet for {listed(untried)}."
+        return f"Keep going: there are no rewards for {listed(untried)} yet."
     best, *rivals = contenders
     lead = f"Keep going: {quoted(best)} leads by {rule.risk!r}"
     if rule.delta == 0:
         return f"{lead}, and a rule with delta=0 never stops."
     kind = "proved" if rule.proved else "approximate"
-    lead += f", but the {kind} rule has not ruled out {listed(rivals)}."
+    lead += f", but the {kind} rule has not ruled out {listed(rivals)} yet."
     if math.isfinite(more):
         return f"{lead} If the estimates stand, that takes about {more:,.0f} more rewards."
-    fix = "" if rule.tolerance else "; a tolerance settles a tie"
+    fix = "" if rule.tolerance else "; if they are tied, set a tolerance"
     return f"{lead} If the estimates stand, no number of rewards will{fix}."

@@ -88,7 +88,7 @@ def test_what_can_never_be_done(bounds):
     agent.update(["B", "A"] * 100, [1, 0] * 100)
     verdict = agent.verdict(rule)
     assert (verdict.done, verdict.contenders, verdict.more) == (False, ("B", "C"), math.inf)
-    assert "no rewards yet for 'C'" in str(verdict)
+    assert "no rewards for 'C'" in str(verdict)
     never = conversions(10**9).verdict(rt.StoppingRule(MEAN, delta=0, bounds=bounds))
     assert (never.done, never.best, never.more) == (False, "B", math.inf)
 
@@ -164,6 +164,14 @@ def test_the_spread_without_draws_is_that_of_the_draws(risk, arm):
     spread = (standing["down"] + standing["up"] + standing["jump_down"] + standing["jump_up"]) / 2
     assert 0.85 < spread / draws.std() < 1.2
     assert abs(standing["centre"] - draws.mean()) < 0.4 * draws.std()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_approximate_rule_ignores_the_unit_of_the_rewards(unit):
+    rewards, rule = stats.norm.ppf((np.arange(500) + 0.5) / 500), rt.StoppingRule(MEAN)
+    plain, scaled = (agent_of({"A": (rewards + 0.2) * x, "B": rewards * x}) for x in (1, unit))
+    assert plain.verdict(rule).more > 0
+    assert scaled.verdict(rule) == plain.verdict(rule)
 
 
 def test_units_are_one_piece_of_evidence_each():
