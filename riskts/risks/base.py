@@ -236,7 +236,13 @@ class Risk:
     # What a true value asks.
 
     def _of_arm(self, arm: Arm) -> Estimate:
-        return true_value(self, arm)
+        if arm.atoms is not None:
+            return true_value(self, arm)
+        # An interpreted function may read a global that has changed since.
+        known = {} if self._interpreted else self._once("true values", dict[str, Estimate])
+        if (name := arm.identity()) not in known:
+            known[name] = true_value(self, arm)
+        return known[name]
 
     def _shortcut(self, arm: Arm) -> Estimate | None:
         """The true ρ of an arm with no finite list of atoms, if it can be had without a grid."""
@@ -263,6 +269,11 @@ class Risk:
     def _accuracy(self) -> float:
         """The relative error of a true value past which it comes with a warning."""
         return 1e-6
+
+    @property
+    def _may_be_rough(self) -> bool:
+        """Whether ρ may jump as an atom moves, at rewards that `_kinks` does not know."""
+        return False
 
 
 class Equivariant(Risk):

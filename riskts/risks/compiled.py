@@ -54,6 +54,25 @@ def rho_of_rows(risk: CompiledRisk, values: Floats, weights: Floats, out: Floats
 
 
 @kernel
+def rho_if_in_order(
+    risk: CompiledRisk, values: Floats, weights: Floats, shares: Floats, out: Floats
+) -> bool:
+    """As `rho_of_rows`, for weights of any sum. False if a row must be sorted, or is not valid."""
+    for row in range(len(out)):
+        atoms, masses = values[row % len(values)], weights[row % len(weights)]
+        total, valid = masses[0], masses[0] >= 0 and atoms[0] > -np.inf and atoms[-1] < np.inf
+        for atom in range(1, len(atoms)):
+            valid &= (atoms[atom - 1] <= atoms[atom]) & (masses[atom] >= 0)
+            total += masses[atom]
+        if not (valid and 0 < total < np.inf):
+            return False
+        for atom in range(len(atoms)):
+            shares[atom] = masses[atom] / total
+        out[row] = rho_of_atoms(risk, atoms, shares)
+    return True
+
+
+@kernel
 def rho_of_normals(risk: CompiledRisk, means: Floats, sds: Floats, out: Floats) -> None:
     for row in range(len(out)):
         out[row] = rho_of_normal(risk, means[row], sds[row])

@@ -43,6 +43,10 @@ class Functional(OfUserFunction):
         return 1e-3
 
     @property
+    def _may_be_rough(self) -> bool:
+        return True
+
+    @property
     def _least_parts(self) -> int:
         return 32  # no more, for a function whose cost grows as the square of the atoms
 

@@ -2,15 +2,16 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from riskts._checks import Floats
-from riskts.arms import Bandit
+from riskts.arms import Arm, Bandit
 from riskts.risks.base import Risk
 from riskts.risks.brackets import Bracketing
-from riskts.risks.compiled import CompiledRisk
-from riskts.risks.truth import NoTrueValueError
+from riskts.risks.compiled import CompiledRisk, rho_if_in_order
+from riskts.risks.truth import Estimate, NoTrueValueError
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,18 @@ class Evaluator:
         """ρ of each row of `weights`, unchecked. They sum to 1, and the rows of `values` ascend."""
         return self.risk._of_rows(values, weights)
 
+    def of_drawn(self, values: Any, weights: Any) -> Floats:
+        """`risk(values, weights)` for two tables, with far less overhead if they are in order."""
+        if _is_plain(values) and _is_plain(weights) and values.shape[1] == weights.shape[1] > 0:
+            out, shares = np.empty(max(len(values), len(weights))), np.empty(values.shape[1])
+            try:
+                if rho_if_in_order(self.risk._compile(), values, weights, shares, out):
+                    return out
+            except Exception:
+                with self.naming_errors():  # only now, since entering takes a microsecond
+                    raise
+        return self.risk(values, weights)
+
     def of_normals(self, means: Floats, sds: Floats) -> Floats:
         """ρ of N(means[i], sds[i]²) for each i."""
         return self.risk._of_normals(means, sds)
@@ -66,15 +79,24 @@ class Evaluator:
         return self.risk._naming_errors()
 
 
-def true_gaps(bandit: Bandit, risk: Risk) -> tuple[Floats, Floats]:
-    """Each arm's true ρ and its distance from the best, which is 0 within their errors."""
-    estimates = []
+def _is_plain(table: Any) -> bool:
+    return type(table) is np.ndarray and table.dtype == np.float64 and table.flags.carray
+
+
+def true_gaps(
+    bandit: Bandit, risk: Risk, known: dict[Arm, Estimate] | None = None
+) -> tuple[Floats, Floats]:
+    """Each arm's true ρ and its distance from the best, which is 0 within their errors.
+
+    Calls that share `known` work out equal arms once.
+    """
+    known = {} if known is None else known
     for label, arm in zip(bandit.labels, bandit.arms, strict=True):
         try:
-            estimates.append(risk._of_arm(arm))
+            known[arm] = known.get(arm) or risk._of_arm(arm)
         except NoTrueValueError as error:
             raise ValueError(f"arm {label!r}: {error}") from None
-    rho, errors = np.array(estimates).T.copy()
+    rho, errors = np.array([known[arm] for arm in bandit.arms]).T.copy()
     gap = rho.max() - rho
     gap[gap <= errors + errors[rho.argmax()]] = 0.0
     return rho, gap

@@ -14,6 +14,8 @@ _ROUNDING = 1e-14
 _AIM = 1e-8  # two refinements in a row must agree this well
 _NEGLIGIBLE = 1e-11
 _MOST_ATOMS, _MOST_PARTS = 1 << 19, 1 << 13
+# A ρ that may have jumps aims lower, and lower still once so many atoms show that it has.
+_AIM_IF_SMOOTH, _AIM_IF_ROUGH, _SMOOTH_ATOMS = 1e-6, 1e-4, 1 << 13
 
 
 class Estimate(NamedTuple):
@@ -43,6 +45,8 @@ class Evaluable(Protocol):
     def _least_parts(self) -> int: ...
     @property
     def _accuracy(self) -> float: ...
+    @property
+    def _may_be_rough(self) -> bool: ...
 
 
 def true_value(risk: Evaluable, arm: Arm) -> Estimate:
@@ -122,6 +126,11 @@ def by_refinement(risk: Evaluable, arm: Arm) -> Estimate:
 
     low, high = (tail.cut for tail in tails)
     refined = [tail.side * math.inf if tail.ladder else tail.cut for tail in tails]
+    if risk._may_be_rough:
+        refined = [
+            _worth_refining(risk, coarse, tail, end)
+            for tail, end in zip(tails, refined, strict=True)
+        ]
     plain: list[float] = []
     extrapolated: list[float] = []
     while True:
@@ -139,7 +148,12 @@ def by_refinement(risk: Evaluable, arm: Arm) -> Estimate:
             value, error = extrapolated[-1], float(np.ptp(extrapolated[-3:]))
             # Where ρ is 0 by cancellation, the coarsest grid's error stands in for its size.
             size = max(abs(value), abs(plain[0] - value))
-            agreed = error <= _AIM * size + floor and parts >= risk._least_parts
+            aim, least_parts = _AIM, risk._least_parts
+            if risk._may_be_rough:
+                aim = _AIM_IF_SMOOTH if len(grid[0]) < _SMOOTH_ATOMS else _AIM_IF_ROUGH
+                if abs(plain[-1] - plain[-2]) <= floor:
+                    least_parts *= 16  # grids that agree exactly may all have missed a jump
+            agreed = error <= aim * size + floor and parts >= least_parts
             if agreed or len(grid[0]) > _MOST_ATOMS or parts > _MOST_PARTS:
                 break
 
@@ -203,6 +217,17 @@ def _study_tail(risk: Evaluable, arm: Arm, grid: Atoms, side: int) -> _Tail:
     if abs(last) > 10 * rungs[-1].error and abs(last) >= (1 - 1e-4) * abs(before):
         return _Tail(side, values[0], infinity=math.copysign(math.inf, last))
     return _Tail(side, ladder[-1], ladder)
+
+
+def _worth_refining(risk: Evaluable, grid: Atoms, tail: _Tail, end: float) -> float:
+    """Where finer cells can stop, short of `end`: most cells hold next to no mass."""
+    values, weights = (array[:: -tail.side] for array in grid)
+    cut = values[np.cumsum(weights).searchsorted(1e-9)]
+    if tail.ladder or tail.side * cut >= tail.side * end:
+        return end
+    whole = _clipped(risk, grid, *sorted((end, values[-1])))
+    clipped = _clipped(risk, grid, *sorted((cut, values[-1])))
+    return cut if abs(clipped.value - whole.value) <= _AIM * abs(whole.value) else end
 
 
 def _remainder(risk: Evaluable, grid: Atoms, tail: _Tail, low: float, high: float) -> Estimate:

@@ -131,7 +131,8 @@ def simulate(
     plan = Plan(horizon, arguments.place_checkpoints(checkpoints, horizon), batch_size, trace, stop)
     study = Study(bandits, list(policies), list(policies.values()), plan, runs)
     arguments.check_rewards_fit(bandits, policies)
-    rho, gap = map(np.array, zip(*(true_gaps(each, risk) for each in bandits), strict=True))
+    known: dict[Any, Any] = {}
+    rho, gap = map(np.array, zip(*(true_gaps(each, risk, known) for each in bandits), strict=True))
     arguments.warn_if_tail_is_blind(bandits, risk, rho, gap)
 
     outcomes, seed = Outcomes(study), arguments.choose_seed(rng)

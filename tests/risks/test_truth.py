@@ -9,7 +9,7 @@ from scipy import integrate, optimize, special, stats
 import riskts as rt
 from riskts import Clipped, Negated
 from riskts.arms import as_arm
-from riskts.risks import true_gaps
+from riskts.risks import true_gaps, truth
 
 MEAN, VARIANCE = rt.Mean(), rt.Variance()
 FIRST = 0.5 * rt.MeanVariance(2) + rt.UpperCVaR(0.05)
@@ -327,3 +327,60 @@ def test_equal_values_leave_no_gap(risk, arms):
 )
 def test_small_gaps_are_kept(arms, expected):
     assert true_gaps(rt.Bandit(arms), MEAN)[1] == pytest.approx([expected, 0], rel=1e-3, abs=0)
+
+
+def own_median(values, weights):
+    below = 0.0
+    for atom in range(len(values)):
+        below += weights[atom]
+        if below >= 0.5:
+            break
+    return values[atom]
+
+
+def own_chance(values, weights):
+    total = 0.0
+    for atom in range(len(values)):
+        total += weights[atom] * (values[atom] > 0.4)
+    return total
+
+
+def own_tail(level):
+    def risk(values, weights):
+        total, left = 0.0, level
+        for atom in range(len(values)):
+            total += min(weights[atom], left) * values[atom]
+            left -= min(weights[atom], left)
+        return total / level
+
+    return risk
+
+
+@pytest.mark.parametrize("shapes", [(9, 9), (2, 5), (0.5, 0.5)])
+def test_a_users_functional_has_its_stated_accuracy(shapes):
+    (a, b), arm = shapes, stats.beta(*shapes)
+    assert rt.functional(own_median)(arm) == pytest.approx(arm.median(), rel=1e-4)
+    assert rt.functional(own_chance)(arm) == pytest.approx(arm.sf(0.4), rel=1e-4)
+    for level in (0.1, 1e-11) if a > 1 else (0.1,):
+        exact = arm.mean() * stats.beta(a + 1, b).cdf(arm.ppf(level)) / level
+        assert rt.functional(own_tail(level))(arm) == pytest.approx(exact, rel=1e-5, abs=0)
+
+
+def test_equal_arms_are_worked_out_once(monkeypatch):
+    seen, refine = [], truth.by_refinement
+    monkeypatch.setattr(truth, "by_refinement", lambda *both: seen.append(both) or refine(*both))
+    policies = {"p": rt.ThompsonSampling(rt.Mean(), rt.NonparametricModel(1))}
+    bandits = [rt.Bandit([stats.beta(2, b) for b in (3, 3, other)]) for other in (4, 5)]
+    risk = rt.functional(own_tail(0.1))
+    for _ in range(2):
+        rt.simulate(bandits, policies, risk, horizon=1, runs=1)
+    assert len(seen) == 3
+
+
+def test_an_interpreted_functional_is_worked_out_afresh_in_each_call():
+    settings = {"factor": 1}
+    risk = rt.functional(lambda values, weights: settings["factor"] * values @ weights)
+    with pytest.warns(UserWarning, match="interpreted"):
+        assert risk(stats.beta(2, 2)) == pytest.approx(0.5)
+    settings["factor"] = 2
+    assert risk(stats.beta(2, 2)) == pytest.approx(1)
