@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._native import inline
+from riskts._records import with_attributes
 
 TIE_TOLERANCE = 1e-12
 _ROUNDING = 1e-15
@@ -45,8 +46,8 @@ def new_ledger(n_arms: int, horizon: int | None) -> Ledger:
 
 
 def as_records(ledger: Ledger) -> Ledger:
-    """The same ledger for kernels that run interpreted, where only a recarray has attributes."""
-    return ledger._replace(arms=ledger.arms.view(np.recarray), clock=ledger.clock.view(np.recarray))
+    """The same ledger for kernels that run interpreted."""
+    return ledger._replace(arms=with_attributes(ledger.arms), clock=with_attributes(ledger.clock))
 
 
 @inline

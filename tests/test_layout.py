@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "_version",
     "_checks",
+    "_records",
     "_native",
     "_streams",
     "rows",

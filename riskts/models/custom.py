@@ -1,6 +1,8 @@
 """A user's own model, which runs interpreted."""
 
+from array import array
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -8,17 +10,18 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats
-from riskts._ledger import Ledger
+from riskts._ledger import Ledger, current_round
 from riskts.evidence import Evidence
 from riskts.models.base import BuiltInModel, Model
 from riskts.models.caution import Caution, Doubt
 from riskts.models.drawn import ArmPosterior, Completion, DrawnAtoms
 from riskts.models.inference import Inference
-from riskts.models.state import absorb, draw_scores, fitted_rho
-from riskts.risks import Risk
+from riskts.models.state import absorb, draw_scores, fitted_rho, start_run
+from riskts.risks import Evaluator, Risk
 from riskts.rows import Row, Table
 
 MOST_REPEATS = 10**7
+_ATOMS_AT_ONCE = 2**15
 
 
 def check_repeats(repeats: int) -> None:
@@ -67,7 +70,7 @@ class CustomInference(Inference):
         return CustomPosterior(self._model, risk, n_arms)
 
     def memory(self, n_arms: int, rewards: int) -> int:
-        return 40 * rewards  # a float in a list, and in the array that the model is handed
+        return 40 * rewards  # the rewards, the copy that the model is handed, and a draw from it
 
     def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
         return [
@@ -91,33 +94,86 @@ class UncheckedAtoms(DrawnAtoms):
 
 class CustomPosterior:
     def __init__(self, model: Model, risk: Risk, n_arms: int) -> None:
-        self.model, self.risk = model, risk
-        self.rewards: list[list[float]] = [[] for _ in range(n_arms)]
+        self.model, self.risk, self._evaluator = model, risk, Evaluator(risk)
+        self._rewards = [array("d") for _ in range(n_arms)]
+        self._ahead: list[_DrawnAhead] | None = None
 
     def rewards_of(self, arm: int) -> Floats:
-        return np.array(self.rewards[arm], dtype=np.float64)
+        return np.array(self._rewards[arm])
+
+    def add(self, arm: int, reward: float, count: int) -> None:
+        self._rewards[arm].extend([reward] * count)
+        if self._ahead:
+            self._ahead[arm].rho.clear()
+            self._ahead[arm].drawn = 0
+
+    def draw_ahead(self) -> None:
+        """From now on, ask for many draws of an arm at once. They hold until its next reward."""
+        self._ahead = [_DrawnAhead() for _ in self._rewards]
+
+    def draw(self, arm: int, ledger: Ledger, rng: Generator) -> float:
+        """ρ of one draw from the arm's posterior."""
+        if not self._ahead:
+            return self._sample(arm, 1, rng)[0][0]
+        ahead = self._ahead[arm]
+        if not ahead.rho:
+            # As many as the arm usually waits between rewards, and more if it waits longer.
+            usual_wait = current_round(ledger) // (len(self._rewards[arm]) + 1)
+            draws = max(min(max(usual_wait, ahead.drawn), ahead.most), 1)
+            ahead.rho, atoms = self._sample(arm, draws, rng)
+            ahead.drawn += draws
+            ahead.most = _ATOMS_AT_ONCE // max(atoms, len(self._rewards[arm]))
+        return ahead.rho.pop()
+
+    def _sample(self, arm: int, draws: int, rng: Generator) -> tuple[list[float], int]:
+        """ρ of up to so many draws, and the number of atoms in each."""
+        drawn = self.model.sample(self.rewards_of(arm), draws, rng, arm=arm)
+        # Only reports and these draws ask for more than one, so a model may never have given more.
+        values, weights = _checked(self.model, drawn, draws, or_one=True)
+        return self._evaluator.of_drawn(values, weights).tolist(), weights.shape[-1]
+
+
+@dataclass
+class _DrawnAhead:
+    rho: list[float] = field(default_factory=list)
+    drawn: int = 0  # since the arm's last reward
+    most: int = 1  # that fit in memory at once
 
 
 def checked_sample(
     model: Model, rewards: Floats, draws: int, rng: Generator, arm: int
 ) -> tuple[Floats, Floats]:
     """`model.sample`, with a row of weights for each draw, or an error that names the model."""
-    drawn, name = model.sample(rewards, draws, rng, arm=arm), f"{type(model).__name__}.sample"
+    values, weights = _checked(model, model.sample(rewards, draws, rng, arm=arm), draws)
+    return values, np.broadcast_to(weights, np.broadcast_shapes(values.shape, weights.shape))
+
+
+def _checked(model: Model, drawn: Any, draws: int, *, or_one: bool = False) -> tuple[Any, Any]:
+    name = type(model).__name__
     if not isinstance(drawn, tuple | list) or len(drawn) != 2:
-        raise TypeError(f"{name} must return (values, weights), got {type(drawn).__name__}")
-    values, weights = map(np.atleast_2d, drawn)
-    shape = np.broadcast_shapes(values.shape, weights.shape)
-    if shape[:-1] != (draws,):
+        raise TypeError(f"{name}.sample must return (values, weights), got {type(drawn).__name__}")
+    values, weights = np.atleast_2d(*drawn)
+    shape = values.shape
+    if weights.shape != shape:
+        shape = np.broadcast_shapes(shape, weights.shape)
+        if weights.shape[-1] != shape[-1]:
+            weights = np.broadcast_to(weights, shape)
+    if shape[:-1] != (draws,) and not (or_one and shape[:-1] == (1,)):
         raise ValueError(
-            f"{name} must return a row of weights for each of the {draws} draws, "
+            f"{name}.sample must return a row of weights for each of the {draws} draws, "
             f"got the shape {shape}"
         )
-    return values, np.broadcast_to(weights, shape)
+    return values, weights
+
+
+@start_run.register(CustomPosterior)
+def _start_run(posterior: CustomPosterior) -> None:
+    posterior.draw_ahead()
 
 
 @absorb.register(CustomPosterior)
 def _absorb(posterior: CustomPosterior, row: Row) -> None:
-    posterior.rewards[row.arm] += [float(row.reward)] * int(row.count)
+    posterior.add(row.arm, row.reward, row.count)
 
 
 @fitted_rho.register(CustomPosterior)
@@ -129,7 +185,5 @@ def _fitted_rho(posterior: CustomPosterior, ledger: Ledger, arm: int) -> float:
 def _draw_scores(
     posterior: CustomPosterior, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
 ) -> None:
-    for arm in np.flatnonzero(drawing).tolist():
-        drawn = checked_sample(posterior.model, posterior.rewards_of(arm), 1, rng, arm)
-        (rho,) = posterior.risk(*drawn)
-        ledger.scores[arm] = max(ledger.scores[arm], rho)
+    for arm in drawing.nonzero()[0].tolist():
+        ledger.scores[arm] = max(ledger.scores[arm], posterior.draw(arm, ledger, rng))

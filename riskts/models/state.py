@@ -47,3 +47,8 @@ class Capacity(NamedTuple):
 def with_capacity(state: Any, capacity: Capacity) -> Any:
     """Return `state`, able to hold so much. Kernels never allocate."""
     return state
+
+
+@singledispatch
+def start_run(state: Any) -> None:
+    """Say that a simulation plays `state`. It is never saved, so it may keep draws for later."""

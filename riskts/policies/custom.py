@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats
+from riskts._records import with_attributes
 from riskts.models.custom import check_repeats
 from riskts.models.domain import Domain
 from riskts.policies.learner import observe, pick
@@ -79,7 +80,7 @@ class CustomLearner:
 
     def prepare_run(self, horizon: int, batch_size: int) -> Table:
         self._rounds_left, self._batch_size = horizon, batch_size
-        return new_table(0, np.zeros(batch_size)).view(np.recarray)
+        return with_attributes(new_table(0, np.zeros(batch_size)))
 
     def run(self, kernel: Any, rng: Generator, *arguments: Any) -> Any:
         return kernel.py_func(self, rng, *arguments)

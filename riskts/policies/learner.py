@@ -16,10 +16,11 @@ from numpy.random import Generator
 from riskts._checks import Floats, Integers, count
 from riskts._ledger import as_records, open_batch, pick_best
 from riskts._native import BOUND, generic, kernel
+from riskts._records import with_attributes
 from riskts._streams import RngAddress, address_of, generator_at
 from riskts.models.custom import check_repeats
 from riskts.models.domain import Domain
-from riskts.models.state import Capacity, with_capacity
+from riskts.models.state import Capacity, start_run, with_capacity
 from riskts.policies.pace import in_slices
 from riskts.rows import ROW, Row, Table, new_table
 from riskts.rows.table import plain_row, rewards_of
@@ -110,7 +111,9 @@ class EngineLearner:
         self._one_row[0] = plain_row(self._position(arm), reward)
         self.domain.check_rewards(np.array([reward], np.float64), lambda _: _reward_of(arm))
         self._expect(1, 1)
-        self._call(_observe_all, self._one_row if self._compiled else _records(self._one_row))
+        self._call(
+            _observe_all, self._one_row if self._compiled else with_attributes(self._one_row)
+        )
 
     def update_many(self, arms: Integers, rewards: Floats) -> None:
         arms, rewards = np.array(arms, np.int64), np.array(rewards, np.float64)
@@ -125,7 +128,7 @@ class EngineLearner:
         rewards = int(table["count"].sum())
         if not self._compiled:
             check_repeats(self._rewards + rewards - self._rows - len(table))
-            table = _records(table)
+            table = with_attributes(table)
         self._expect(len(table), rewards)
         for part in in_slices(len(table)):
             self._call(_observe_all, table[part])
@@ -144,8 +147,9 @@ class EngineLearner:
         if self._state.ledger.clock["pending"][0] or not self._state.ledger.arms["available"].all():
             open_batch(as_records(self._state.ledger), self._every_arm)  # a user's `start` picked
         self._expect(horizon, horizon)
+        start_run(self._state)
         batch = new_table(0, np.zeros(batch_size))
-        return batch if self._compiled else _records(batch)
+        return batch if self._compiled else with_attributes(batch)
 
     def run(self, kernel: Any, rng: Generator, *arguments: Any) -> Any:
         return self._call(kernel, address_of(rng) if self._compiled else rng, *arguments)
@@ -177,11 +181,6 @@ def _doubled(capacity: int, needed: int) -> int:
 
 def _reward_of(arm: int) -> str:
     return f"a reward of arm {arm}"
-
-
-def _records(table: Table) -> Table:
-    """The same rows for a kernel that runs interpreted, where only a recarray has attributes."""
-    return table.view(np.recarray)
 
 
 def _with_code_of(fresh: Any, state: Any) -> Any:

@@ -12,7 +12,7 @@ from riskts._ledger import Ledger, as_records, current_round, new_ledger, pulls_
 from riskts.models import Inference, Model, inference_of
 from riskts.models.adjusted_state import AdjustedPosterior
 from riskts.models.domain import Domain
-from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, with_capacity
+from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, start_run, with_capacity
 from riskts.policies.learner import EngineLearner, observe, score
 from riskts.policies.protocol import EnginePolicy
 from riskts.risks import Evaluator, Risk, check_risk
@@ -141,6 +141,11 @@ class ThompsonState(NamedTuple):
 @with_capacity.register(ThompsonState)
 def _with_capacity(state: ThompsonState, capacity: Capacity) -> ThompsonState:
     return state._replace(posterior=with_capacity(state.posterior, capacity))
+
+
+@start_run.register(ThompsonState)
+def _start_run(state: ThompsonState) -> None:
+    start_run(state.posterior)
 
 
 @observe.register(ThompsonState)
