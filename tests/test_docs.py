@@ -37,9 +37,11 @@ def test_the_command_prints_what_its_page_shows(tmp_path, monkeypatch, capsys):
     page = "docs/advise.md"
     monkeypatch.chdir(tmp_path)
     exec(PAGES[page][0], {})
-    session = re.search(
-        r"```console\n\$ riskts (.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
-    )
-    command, *shown = session[1].splitlines()
-    assert main(shlex.split(command)) == 0
-    assert set(shown) - set(capsys.readouterr().out.splitlines()) == {"..."}
+    text = (ROOT / page).read_text("utf-8")
+    sessions = re.findall(r"```console\n\$ riskts (.*?)```", text, re.DOTALL)
+    assert len(sessions) >= 3
+    capsys.readouterr()
+    for session in sessions:
+        command, *shown = session.splitlines()
+        assert main(shlex.split(command)) == 0
+        assert set(shown) - set(capsys.readouterr().out.splitlines()) == {"..."}

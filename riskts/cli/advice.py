@@ -5,14 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from riskts._checks import listed, quoted
 from riskts.agent import Agent
 from riskts.agent.live import beliefs_of
-from riskts.cli.cautions import cautions
-from riskts.cli.model import choose_model
-from riskts.cli.options import Options
+from riskts.cli.cautions import warnings_of
+from riskts.cli.model import choose_model, choose_rule
+from riskts.cli.options import USUAL_PICKS, Options
+from riskts.cli.slips import misreadings, remarks
+from riskts.diagnostics.beliefs import Beliefs
+from riskts.diagnostics.cautions import cautions
 from riskts.diagnostics.summary import summarise
-from riskts.logs.reader import Log, parse_log
+from riskts.logs.cells import plain
+from riskts.logs.reader import Log
+from riskts.models.caution import Caution
 from riskts.policies import ThompsonSampling
+from riskts.stopping import Verdict
 
 MOST_ARMS = 1000
 LARGEST_REWARD = 1e100
@@ -22,70 +29,90 @@ CI_PROB, DRAWS = 0.9, 4000
 
 @dataclass(frozen=True)
 class Advice:
-    """The answer. `summary` is the agent's, in the file's sign; `agent` holds rewards."""
+    """The answer. `agent` and `beliefs` hold rewards; `summary` is theirs, in the file's sign.
+
+    Attributes:
+        ranking: The arms' positions in `summary`, the leader first.
+        may_be_misread: Whether the first warning is that the log may not say what it seems to.
+    """
 
     options: Options
+    log: Log
     agent: Agent
+    beliefs: Beliefs
     model_words: str
+    rule_words: str
     summary: pd.DataFrame
-    overconfident: bool
+    ranking: list[int]
+    control: str | None
+    verdict: Verdict
+    cautions: list[Caution]
     next: list[str]
     warnings: list[str]
+    may_be_misread: bool
 
 
 def advise(options: Options) -> Advice:
-    log = parse_log(
-        options.log,
-        options.arm,
-        options.reward,
-        drop_missing=options.drop_missing,
-        encoding=options.encoding,
-        decimal=options.decimal,
-    )
-    arms = _arms(log.table, options)
+    log = Log(options.request)
+    arms = _arms(log, options)
+    control = _control(arms, options.control)
     _check_sizes(log, options)
-    model, model_words = choose_model(log, options)
+    choice = choose_model(log, options)
+    rule, rule_words = choose_rule(log, options, choice)
     # The picks get a stream of their own, and the summary the seed itself, as the figures do.
     (picking,) = np.random.default_rng(options.seed).spawn(1)
-    agent = Agent(ThompsonSampling(options.risk, model), arms, rng=picking)
-    agent.update(log.table.arm, options.sign * log.table.reward)
+    agent = Agent(ThompsonSampling(options.risk, choice.model), arms, rng=picking)
+    agent.update(**log.table.assign(reward=options.sign * log.table.reward))
 
-    report = summarise(beliefs_of(agent), CI_PROB, DRAWS, np.random.default_rng(options.seed))
-    summary = report.table
-    if options.lower_is_better:
-        # Subtracted from 0, since negation would make -0.0.
-        summary = summary.assign(
-            rho=0 - summary.rho,
-            rho_low=0 - summary.rho_high,
-            rho_high=0 - summary.rho_low,
-            observed=0 - summary.observed,
-            median=0 - summary["median"],
-        )
-    doubts = cautions(options, report, log)
+    beliefs = beliefs_of(agent)
+    position = None if control is None else arms.index(control)
+    summary = summarise(beliefs, CI_PROB, DRAWS, np.random.default_rng(options.seed), position)
+    found, misread = cautions(summary), list(misreadings(log, options.lower_is_better))
     return Advice(
         options,
+        log,
         agent,
-        model_words,
-        summary,
-        doubts.overconfident,
-        _plan(agent, summary, options.next),
-        doubts.warnings,
+        beliefs,
+        choice.words,
+        rule_words,
+        _as_costs(summary.table) if options.lower_is_better else summary.table,
+        summary.ranking().tolist(),
+        control,
+        agent.verdict(rule),
+        found,
+        _plan(agent, summary.table, USUAL_PICKS if options.next is None else options.next),
+        [*misread, *warnings_of(options, beliefs, found), *remarks(log, arms)],
+        bool(misread),
     )
 
 
-def _arms(table: pd.DataFrame, options: Options) -> list[str]:
-    arms = list(dict.fromkeys([*table.arm.unique(), *options.arms]))
+def _arms(log: Log, options: Options) -> list[str]:
+    arms, request = list(dict.fromkeys([*log.arms, *options.new_arms])), options.request
     if not arms:
+        files = ", ".join(map(str, request.paths))
+        if log.left_out:
+            raise ValueError(f"--where leaves no row of {files}; check its conditions")
         raise ValueError(
-            f"{options.log} has no rows with a reward; "
+            f"found no rows with a reward in {files}; "
             "to plan a first round, name the arms with --arms A,B,C"
         )
     if len(arms) > MOST_ARMS:
-        raise ValueError(
-            f"the command compares up to {MOST_ARMS:,} arms, and the column {options.arm!r} gives "
-            f"{len(arms):,}; check that --arm names the treatments, and not an identifier"
+        fix = (
+            "pick some with --arms"
+            if request.wide
+            else f"check that the column {request.arm!r} names treatments, and is no identifier"
         )
+        raise ValueError(f"the command compares up to {MOST_ARMS:,} arms, got {len(arms):,}; {fix}")
     return arms
+
+
+def _control(arms: list[str], name: str | None) -> str | None:
+    if name is None or name in arms:
+        return name
+    alike = [arm for arm in arms if plain(arm) == plain(name)]
+    if len(alike) != 1:
+        raise ValueError(f"--control must be one of the arms {listed(arms)}, got {quoted(name)}")
+    return alike[0]
 
 
 def _check_sizes(log: Log, options: Options) -> None:
@@ -93,12 +120,20 @@ def _check_sizes(log: Log, options: Options) -> None:
     rewards = log.table.reward.to_numpy()
     if len(rows := np.flatnonzero(abs(rewards) > LARGEST_REWARD)):
         raise ValueError(
-            f"{rule}, but line {log.line(rows[0])} of {options.log} has {rewards[rows[0]]:g}; "
+            f"{rule}, but {log.place(rows[0])} has {rewards[rows[0]]:g}; "
             "leave a missing reward empty"
         )
-    for value in options.support or [options.best or 0]:
+    for value in options.support or [options.best or 0, options.worst or 0]:
         if abs(value) > LARGEST_REWARD:
-            raise ValueError(f"{rule}, got {value:g} in --support or --best")
+            raise ValueError(f"{rule}, got {value:g} in --support, --best or --worst")
+
+
+def _as_costs(table: pd.DataFrame) -> pd.DataFrame:
+    mirrors = {name: name for name in ("rho", "observed", "median", "lift")}
+    for name in ("rho", "lift"):
+        mirrors |= {f"{name}_low": f"{name}_high", f"{name}_high": f"{name}_low"}
+    # Subtracted from 0, since negation would make -0.0.
+    return table.assign(**{name: 0 - table[mirrors[name]] for name in mirrors if name in table})
 
 
 def _plan(agent: Agent, summary: pd.DataFrame, size: int) -> list[str]:

@@ -2,47 +2,45 @@
 
 import argparse
 import csv
+import math
 import reprlib
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
-
-import numpy as np
+from typing import NoReturn
 
 from riskts._version import __version__
 from riskts.cli.expression import check_for_costs, parse_risk
-from riskts.logs.reader import parse_numbers
+from riskts.logs.cells import parse_number
+from riskts.logs.request import Request, check_request
 from riskts.risks import Risk
 from riskts.storage.files import check_path
 
-MOST_PICKS = 100_000
-_TAKE_A_MINUS = ("--risk", "--support", "--best", "--arms")
+MOST_PICKS, USUAL_PICKS = 100_000, 10
+_TAKE_A_MINUS = ("--risk", "--support", "--best", "--worst", "--arms", "--control", "--tolerance")
 _EXAMPLES = """\
 examples:
-  riskts advise trial.csv --arm variety --reward yield
-  riskts advise trial.csv --risk "CVaR(0.1)" --next 24 --report trial.html
-  riskts advise latency.csv --lower-is-better --risk "VaR(0.01)" --json
+  riskts advise trial.xlsx --arm variety --reward yield --block year,site
+  riskts advise daily.csv --reward orders --trials visitors --control old
+  riskts advise a.csv b.csv --reward ms --lower-is-better --risk "VaR(0.01)"
 """
 
 
 @dataclass(frozen=True)
 class Options:
-    """What `riskts advise` was asked. `support` and `best` have the file's sign."""
+    """What `riskts advise` was asked. `support`, `best` and `worst` have the file's sign."""
 
-    log: Path
-    arm: str
-    reward: str
-    arms: list[str]
+    request: Request
+    new_arms: list[str]
     risk: Risk
+    lower_is_better: bool
+    control: str | None
+    tolerance: float
     support: list[float] | None
     best: float | None
-    lower_is_better: bool
-    next: int
-    drop_missing: bool
-    encoding: str
-    decimal: str | None
+    worst: float | None
+    next: int | None
     seed: int
     json: bool
     report: Path | None
@@ -64,65 +62,138 @@ def _parser() -> argparse.ArgumentParser:
     advise = parser.add_subparsers(required=True).add_parser(
         "advise",
         help="from a table of results to a decision",
-        description="Read a table with a row for each result. Say which arm (treatment, variety,\n"
-        "supplier) is best, how sure that is, and what to play next.",
+        usage="riskts advise LOG [LOG ...] [options]",
+        description="Read a table of results. Say which arm (treatment, variety, supplier) is\n"
+        "best, and whether to stop or go on.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
 
-    add = advise.add_argument_group("the log").add_argument
-    add("log", metavar="LOG", help="a text table, such as a spreadsheet saved as CSV")
-    add("--arm", metavar="COL", default="arm", help="the column of arms (default: arm)")
-    add("--reward", metavar="COL", default="reward", help="the column of results (default: reward)")
-    add("--arms", metavar="A,B,C", default="", help="arms that have no rows yet")
-    add("--drop-missing", action="store_true", help="drop and count rows with an empty reward")
+    add = advise.add_argument_group("the files").add_argument
+    add(
+        "logs",
+        metavar="LOG",
+        nargs="+",
+        help="CSV, .xlsx or Parquet. Several files are one log; with no arm column, each is an arm",
+    )
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the one with the columns)")
     add("--encoding", metavar="E", default="utf-8", help="such as cp1252 (default: utf-8)")
     add("--decimal", metavar=",", help="the decimal mark (default: .)")
 
-    question = advise.add_argument_group("the question")
-    question.add_argument(
+    add = advise.add_argument_group("the columns").add_argument
+    add("--arm", metavar="COL", default="arm", help="the column of arms (default: arm)")
+    add("--reward", metavar="COL", default="reward", help="the column of results (default: reward)")
+    add("--wide", action="store_true", help="each arm has a column of its own")
+    add(
+        "--arms",
+        metavar="A,B,C",
+        default="",
+        help="arms with no rows yet; with --wide, the columns",
+    )
+    add("--count", metavar="COL", help="a row stands for this many equal rows")
+    add("--trials", metavar="COL", help="the reward is the successes in this many trials")
+    add(
+        "--block",
+        metavar="COL[,COL]",
+        action="append",
+        default=[],
+        help="conditions to compare the arms within: a year, a site, a day",
+    )
+    add("--unit", metavar="COL", help="whose row it is, if a user or patient has several")
+
+    add = advise.add_argument_group("the rows").add_argument
+    add(
+        "--where",
+        metavar="COL=VALUE",
+        action="append",
+        help="keep only these rows, or with COL!=VALUE all others; may be repeated",
+    )
+    add(
+        "--drop-missing",
+        action="store_true",
+        help="drop and count rows whose reward is empty or NA",
+    )
+
+    add = advise.add_argument_group("the question").add_argument
+    add(
         "--risk",
         metavar="EXPR",
         default="Mean()",
         help='what to judge arms by: "Mean()" (the default), "CVaR(0.1)" for the mean of the '
         'worst 10%%, or a sum such as "0.5*Mean() + 0.5*CVaR(0.1)"',
     )
-    question.add_argument(
-        "--lower-is-better", action="store_true", help="for costs, delays and failures"
+    add("--lower-is-better", action="store_true", help="for costs, delays and failures")
+    add("--control", metavar="ARM", help="also give each arm's lift over this one")
+    add(
+        "--tolerance",
+        metavar="X",
+        default="0",
+        help="a difference too small to matter (default: 0)",
     )
-    add = question.add_mutually_exclusive_group().add_argument
+
+    limits = advise.add_argument_group("what rewards are possible, if you know")
+    add = limits.add_mutually_exclusive_group().add_argument
     add("--support", metavar="1,2,3", help="every value that a reward can take, as on a scale")
-    add("--best", metavar="VALUE", help="the best possible reward (default: the best seen)")
+    add("--best", metavar="VALUE", help="the best possible reward")
+    limits.add_argument("--worst", metavar="VALUE", help="the worst possible reward")
 
     add = advise.add_argument_group("the answer").add_argument
-    add("--next", metavar="N", type=int, default=10, help="how many plays to plan (default: 10)")
+    add("--next", metavar="N", type=int, help=f"how many plays to plan (default: {USUAL_PICKS})")
     add("--seed", metavar="S", type=int, help="repeat an earlier answer (default: a new seed)")
     add("--json", action="store_true", help="print JSON, and any warnings on standard error")
-    add("--report", metavar="FILE.html", help="also write a page with the table and figures")
+    add("--report", metavar="FILE.html", help="also write a page with the tables and figures")
     return parser
 
 
 def parse_options(argv: Sequence[str]) -> Options:
     given = _parser().parse_args(list(_attach_values(argv)))
-    if not 0 <= given.next <= MOST_PICKS:
+    if not 0 <= (given.next or 0) <= MOST_PICKS:
         raise ValueError(f"--next must be from 0 to {MOST_PICKS:,}, got {given.next}")
     if given.seed is not None and given.seed < 0:
         raise ValueError(f"--seed must be 0 or more, got {given.seed}")
+    if given.worst is not None and given.support is not None:
+        raise ValueError("--worst is not allowed with --support, which gives the worst reward too")
+    if (tolerance := _number("--tolerance", given.tolerance, given.decimal)) < 0:
+        raise ValueError(f"--tolerance must be 0 or more, got {given.tolerance}")
     risk = parse_risk(given.risk)
     if given.lower_is_better:
         check_for_costs(risk)
-    log = check_path(given.log)
-    checked: dict[str, Any] = {
-        "log": log,
-        "arms": _labels(given.arms),
-        "risk": risk,
-        "support": None if given.support is None else _support(given.support),
-        "best": None if given.best is None else _number("--best", given.best, given.decimal),
-        "seed": secrets.randbelow(10**6) if given.seed is None else given.seed,
-        "report": None if given.report is None else _report_path(given.report, log),
-    }
-    return Options(**vars(given) | checked)
+    request = _request(given)
+    return Options(
+        request,
+        [] if given.wide else _labels(given.arms),
+        risk,
+        given.lower_is_better,
+        given.control,
+        tolerance,
+        None if given.support is None else _support(given.support),
+        None if given.best is None else _number("--best", given.best, given.decimal),
+        None if given.worst is None else _number("--worst", given.worst, given.decimal),
+        given.next,
+        secrets.randbelow(10**6) if given.seed is None else given.seed,
+        given.json,
+        None if given.report is None else _report_path(given.report, request.paths),
+    )
+
+
+def _request(given: argparse.Namespace) -> Request:
+    return check_request(
+        given.logs,
+        given.arm,
+        given.reward,
+        sheet=given.sheet,
+        wide=given.wide,
+        arms=_labels(given.arms) if given.wide else None,
+        where=given.where,
+        count=given.count,
+        trials=given.trials,
+        block=[name for names in given.block for name in _labels(names) or [names]],
+        unit=given.unit,
+        drop_missing=given.drop_missing,
+        encoding=given.encoding,
+        decimal=given.decimal,
+    )
 
 
 def _attach_values(argv: Sequence[str]) -> Iterator[str]:
@@ -141,10 +212,10 @@ def _labels(text: str) -> list[str]:
 
 
 def _number(option: str, text: str, decimal: str | None) -> float:
-    (value,) = parse_numbers([text.strip()], "," if decimal == "," and "," in text else ".")
-    if np.isnan(value):
+    value = parse_number(text.strip(), "," if decimal == "," and "," in text else ".")
+    if math.isnan(value):
         raise ValueError(f"{option} takes plain numbers, got {reprlib.repr(text)}")
-    return float(value)
+    return value
 
 
 def _support(text: str) -> list[float]:
@@ -159,9 +230,9 @@ def _support(text: str) -> list[float]:
     return values
 
 
-def _report_path(text: str, log: Path) -> Path:
+def _report_path(text: str, logs: list[Path]) -> Path:
     report = check_path(text)
-    if report.exists() and report.samefile(log):
+    if report.exists() and any(map(report.samefile, logs)):
         raise ValueError(f"--report {report} is the log itself; name another file")
     # A slip of the shell's completion must not replace some other table.
     if report.suffix.lower() not in (".html", ".htm"):

@@ -7,7 +7,7 @@ import unicodedata
 
 import pandas as pd
 
-from riskts.cli import wording
+from riskts.cli import tables, wording
 from riskts.cli.advice import Advice
 
 _WIDTH = 88
@@ -15,26 +15,40 @@ _HEADING = 12
 
 
 def as_json(advice: Advice) -> str:
-    arms = [
-        {name: _or_null(value) for name, value in arm.items()}
-        for arm in advice.summary.reset_index().to_dict("records")
-    ]
-    return json.dumps({"arms": arms, "next": advice.next}, allow_nan=False)
+    verdict = advice.verdict
+    answer = {
+        "arms": [
+            {name: _or_null(value) for name, value in arm.items()}
+            for arm in advice.summary.reset_index().to_dict("records")
+        ],
+        "next": advice.next,
+        "verdict": {
+            "done": verdict.done,
+            "best": verdict.best if advice.summary.n.any() else None,
+            "contenders": verdict.contenders,
+            "proved": verdict.proved,
+            "more": int(verdict.more) if math.isfinite(verdict.more) else None,
+        },
+        "warnings": advice.warnings,
+    }
+    if advice.options.request.where:
+        answer["left_out"] = advice.log.left_out
+    return json.dumps(answer, allow_nan=False)
 
 
 def as_text(advice: Advice) -> str:
-    shown, report = wording.table(advice), advice.options.report
-    blocks = [
-        [_paragraph(heading, text) for heading, text in wording.setting(advice).items()],
-        _columns(shown),
-        [textwrap.fill(wording.key(shown), _WIDTH)],
-        [_paragraph("Answer", wording.verdict(advice))],
-        [_paragraph(f"Next {len(advice.next)}", wording.plan(advice))] if advice.next else [],
+    report, plan = advice.options.report, wording.plan(advice)
+    parts = [
+        [_paragraph("Answer", " ".join(wording.answer(advice)))],
         [_paragraph("Warning", warning) for warning in advice.warnings],
-        [_paragraph("Assumed", assumption) for assumption in wording.ASSUMPTIONS],
+        *_table(tables.arms(advice)),
+        *_table(tables.lifts(advice)),
+        [_paragraph(f"Next {len(advice.next)}", plan)] if plan else [],
+        [_paragraph(heading, text) for heading, text in wording.setting(advice).items()],
+        [_paragraph("Assumed", assumption) for assumption in wording.assumptions(advice)],
         [_paragraph("Report", str(report))] if report else [],
     ]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return "\n\n".join("\n".join(part) for part in parts if part)
 
 
 def printable(text: str) -> str:
@@ -60,11 +74,15 @@ def _paragraph(heading: str, text: str) -> str:
     )
 
 
+def _table(table: tables.Table | None) -> list[list[str]]:
+    return [_columns(table.cells), [textwrap.fill(printable(table.key), _WIDTH)]] if table else []
+
+
 def _columns(table: pd.DataFrame) -> list[str]:
     """The lines of `table`, with the labels set left and the figures right."""
     columns = []
     for place, (heading, column) in enumerate(table.items()):
-        cells = [str(heading), *map(printable, column)]
+        cells = [printable(str(heading)), *map(printable, column)]
         width = max(map(_width, cells))
         gaps = [" " * (width - _width(cell)) for cell in cells]
         columns.append(

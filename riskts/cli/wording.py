@@ -2,140 +2,182 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-import pandas as pd
-
-from riskts.cli.advice import CI_PROB, Advice
+from riskts.cli.advice import Advice
+from riskts.cli.formats import counted, number_format, percent, result_noun
 from riskts.cli.meaning import in_words
+from riskts.models.caution import Doubt
 
-INTERVAL = f"{CI_PROB:.0%} interval"
-ASSUMPTIONS = (
-    "Rows are taken to be independent. Neighbouring plots, or repeated measures of one unit, "
-    "make the answer look surer than it is.",
-    "Neither the chance of being best nor an interval is a rule for stopping. If you look after "
-    "every few rows, equal arms will often show a winner by luck.",
-)
 _VERY_LIKELY, _PROBABLE, _AHEAD = 0.95, 0.8, 0.6
-_NO_FIGURE = "-"
+_FEWEST_PIECES = 10
+_MOST_NAMED = 8
+_A_LONG_WAY = 10  # times the rows so far
+
+
+def answer(advice: Advice) -> list[str]:
+    """The decision, and then the sentences that support it."""
+    summary = advice.summary.iloc[advice.ranking]
+    if not summary.n.any():
+        return [
+            "Start with the plan below.",
+            "There are no results yet, so no arm can be named best.",
+        ]
+    if len(summary) == 1:
+        return [f"{summary.index[0]} is the only arm.", "To try others, name them with --arms."]
+    if len(untried := summary.index[summary.n == 0]):
+        return [
+            "Go on.",
+            f"No arm can be named best while there are no rows for {_names(untried)}. Of the "
+            f"others, {summary.index[summary.n > 0][0]} has the best estimate.",
+        ]
+    decision, *reasons = _decision(advice)
+    if advice.may_be_misread:
+        decision = f"Unless the first warning applies: {decision[0].lower()}{decision[1:]}"
+    reasons += _finding(advice)
+    if not advice.options.tolerance and advice.verdict.more > _A_LONG_WAY * summary.n.sum():
+        reasons.append("To stop sooner, say with --tolerance what difference does not matter.")
+    if advice.warnings:
+        reasons.append("Read the warnings before you act on this.")
+    return [decision, *reasons]
+
+
+def _decision(advice: Advice) -> Iterator[str]:
+    verdict, tolerance, noun = advice.verdict, advice.options.tolerance, result_noun(advice)
+    if verdict.done:
+        yield f"Stop, and take {verdict.best}."
+        if tolerance:
+            yield f"No other arm is better by {tolerance:g} or more."
+        return
+    if math.isinf(verdict.more):
+        yield f"Go on, though no number of {noun}s will settle it as things stand."
+    else:
+        new_units = ", from new units" * (advice.options.request.unit is not None)
+        yield f"Go on, for about {counted(int(verdict.more), f'more {noun}')}{new_units}."
+    yield f"Still in the running: {_names(verdict.contenders)}."
+
+
+def _finding(advice: Advice) -> Iterator[str]:
+    """Which arm leads, and how sure that is."""
+    summary, done = advice.summary.iloc[advice.ranking], advice.verdict.done
+    leader, rival = summary.index[0], summary.prob_best.iloc[1:].idxmax()
+    lead, chase = summary.prob_best[leader], summary.prob_best[rival]
+    standing, is_sure = _standing(advice, leader, lead)
+    # A stop within a tolerance needs no winner.
+    if not advice.may_be_misread and (is_sure or not done):
+        yield standing + ", but stopping asks for more" * (is_sure and not done) + "."
+    chances = f"{percent(lead)} for {leader}, and {percent(chase)} for {rival}"
+    yield f"The chance of being best is {chances}."
+    if not done:
+        loss = number_format(advice)(summary.expected_loss[leader])
+        cost = f"an expected loss of {loss}" if float(loss) else "next to no expected loss"
+        yield f"Settling on {leader} now has {cost}."
+
+
+def _standing(advice: Advice, leader: str, chance: float) -> tuple[str, bool]:
+    """The lead in words, and whether they are the surest that there are."""
+    doubts = {caution.doubt for caution in advice.cautions if leader in caution.arms}
+    pieces = advice.beliefs.evidence.independent[advice.ranking[0]]
+    if chance >= _AHEAD and Doubt.LEAD_BY_PRIOR in doubts:
+        words = f"There is no winner yet: {leader} leads by the prior alone, not by its results"
+    elif chance < _AHEAD or leader != advice.verdict.best:
+        words = "There is no clear winner yet"
+    elif Doubt.FRAGILE_LEAD in doubts:
+        words = f"There is no winner yet: {leader} leads, but its lead is fragile"
+    elif Doubt.THIN_TAIL in doubts or pieces < _FEWEST_PIECES:
+        words = f"{leader} leads, but the data are too thin to be as sure as the figures say"
+    elif chance < _PROBABLE:
+        words = f"{leader} leads, but the question is still open"
+    elif chance < _VERY_LIKELY:
+        words = f"{leader} is probably the best arm"
+    else:
+        return f"{leader} is very likely the best arm", True
+    return words, False
+
+
+def plan(advice: Advice) -> str | None:
+    """What to play next: the arms and how often. After a stop, only if it was asked for."""
+    stopped = advice.verdict.done and len(advice.summary) > 1
+    if not advice.next or (stopped and advice.options.next is None):
+        return None
+    plays = ", ".join(
+        f"{arm} ({counted(n, 'time')})" if n > 1 else f"{arm} (once)"
+        for arm, n in Counter(advice.next).most_common()
+    )
+    if not advice.summary.n.all():
+        aim = "Arms with no rows get an even share."
+    else:
+        aim = "This plan earns well while it learns."
+        if not advice.verdict.done:
+            aim += " To stop soonest, even out the arms in the running instead."
+    return f"{plays}. {aim} Add the results to the log, and ask again."
 
 
 def setting(advice: Advice) -> dict[str, str]:
     """What was read and what was asked, by heading."""
-    options, summary = advice.options, advice.summary
+    options, summary, log = advice.options, advice.summary, advice.log
+    request, table = options.request, log.table
+    results = counted(summary.n.sum(), result_noun(advice))
+    of = "" if request.wide else f" of {request.reward}"
+    if request.trials is not None:
+        of = f" in {request.trials}"
+    each_file = " Each file is an arm." * log.files_are_arms
+    lines = {
+        "Data": f"{files(advice)}: {results}{of}, on {counted(len(summary), 'arm')}.{each_file}"
+    }
+    if request.where:
+        conditions = " and ".join(map(str, request.where))
+        rows = [f"{counted(n, 'row')} of {arm}" for arm, n in log.left_out.most_common()]
+        lines["Left out"] = f"{_names(rows) if rows else 'no rows'}, by {conditions}."
+    if request.block:
+        blocks = table.block.nunique()
+        lines["Blocks"] = f"{blocks:,}, by {_names(request.block)}. Arms are compared within them."
+    if request.unit is not None:
+        units = table.unit.nunique()
+        lines["Units"] = f"{units:,}, by {request.unit}. Each is one piece of evidence."
     better = "Lower" if options.lower_is_better else "Higher"
     meaning = in_words(options.risk, options.lower_is_better)
-    return {
-        "Data": f"{options.log.name}: {_count(summary.n.sum(), 'row')} of {options.reward}, "
-        f"on {_count(len(summary), 'arm')}.",
+    return lines | {
         "Judged by": f"{options.risk!r}, {meaning}. {better} is better.",
         "Model": advice.model_words,
+        "Stopping": advice.rule_words,
         "Seed": f"{options.seed}. Pass --seed {options.seed} to repeat this answer.",
     }
 
 
-def verdict(advice: Advice) -> str:
-    """Which arm, and how sure."""
-    summary = _ranked(advice)
-    if not summary.n.any():
-        return "There are no results yet, so no arm can be named best."
-    if len(summary) == 1:
-        return f"{summary.index[0]} is the only arm. To try others, name them with --arms."
-    if len(untried := summary.index[summary.n == 0]):
-        return (
-            f"No arm can be named best while there are no rows for {', '.join(untried)}. Of the "
-            f"others, {summary.index[0]} has the best estimate; leave out --arms to compare them."
-        )
+def assumptions(advice: Advice) -> list[str]:
+    independence = (
+        "Rows are taken to be independent. Neighbouring plots, or repeated measures of one user, "
+        "make the answer look surer than it is; --unit allows for them."
+        if advice.options.request.unit is None
+        else "Different units are taken to be independent."
+    )
+    return [
+        independence,
+        "The advice to stop allows for asking again and again. Neither the chance of being best "
+        "nor an interval does, so they are no rule for stopping.",
+    ]
 
-    (first, second), (lead, chase) = summary.index[:2], summary.prob_best.iloc[:2]
-    if lead >= _AHEAD and advice.overconfident:
-        finding = f"{first} leads, but the data are too thin to be as sure as the figures say"
-    elif lead >= _VERY_LIKELY:
-        finding = f"{first} is very likely the best arm"
-    elif lead >= _PROBABLE:
-        finding = f"{first} is probably the best arm"
-    elif lead >= _AHEAD:
-        finding = f"{first} leads, but the question is still open"
-    else:
-        finding = "There is no clear winner yet"
-    loss = _number_format(summary)(summary.expected_loss.iloc[0])
-    return (
-        f"{finding}. The chance of being best is {_percent(lead)} for {first}, and "
-        f"{_percent(chase)} for {second}. Settling on {first} now has an expected loss of {loss}."
-        + " Read the warnings before you act on this."
-        * bool(advice.warnings)
+
+def files(advice: Advice) -> str:
+    return _names(
+        [
+            source.path.name + ("" if source.sheet is None else f" (sheet {source.sheet})")
+            for source in advice.log.sources
+        ]
     )
 
 
-def table(advice: Advice) -> pd.DataFrame:
-    """The summary as text, best arm first."""
-    summary = _ranked(advice)
-    number = _number_format(summary)
-    columns = {
-        "Arm": summary.index,
-        "Rows": summary.n.map("{:,}".format),
-        "Estimate": summary.rho.map(number),
-        INTERVAL: [
-            _NO_FIGURE if math.isnan(low) else f"{number(low)} to {number(high)}"
-            for low, high in zip(summary.rho_low, summary.rho_high, strict=True)
-        ],
-    }
-    # With an arm untried, `prob_best` says more of the prior than of the data.
-    if summary.n.all() and len(summary) > 1:
-        columns["Chance best"] = summary.prob_best.map(_percent)
-        columns["Expected loss"] = summary.expected_loss.map(number)
-    return pd.DataFrame(columns)
+def measure(advice: Advice) -> str:
+    """What the figures call a reward."""
+    request = advice.options.request
+    if request.wide:
+        return "result"
+    return request.reward if request.trials is None else f"{request.reward} per trial"
 
 
-def key(shown: pd.DataFrame) -> str:
-    """How to read the table `shown`."""
-    text = (
-        "The estimate is the figure that arms are judged by. Its true value lies in the interval "
-        f"with a chance of {CI_PROB:.0%}."
-    )
-    if "Expected loss" in shown:
-        text += (
-            " The expected loss, in the same units, is how far the arm is expected to fall short "
-            "of whichever is truly best."
-        )
-    return text
-
-
-def plan(advice: Advice) -> str:
-    """What to play next: the arms and how often."""
-    times = Counter(advice.next).most_common()
-    plays = ", ".join(
-        f"{arm} ({_count(n, 'time')})" if n > 1 else f"{arm} (once)" for arm, n in times
-    )
-    rule = "Each play goes to an arm with its chance of being best"
-    if not advice.summary.n.all():
-        rule = "Arms with no rows get an even share"
-    return f"{plays}. {rule}. Add the results to the log, and ask again."
-
-
-def _ranked(advice: Advice) -> pd.DataFrame:
-    summary = advice.summary
-    merit = (advice.options.sign * summary.rho).where(summary.n > 0, -np.inf)
-    chance = summary.prob_best * summary.n.all()
-    return summary.iloc[np.lexsort((-merit, -chance))]
-
-
-def _number_format(summary: pd.DataFrame) -> Callable[[float], str]:
-    """One number of decimals for the table: enough for two digits of a typical interval."""
-    size = summary.rho.abs().max()
-    widths = (summary.rho_high - summary.rho_low).dropna()
-    widths = widths[widths > 1e-12 * size]
-    scale = widths.median() if len(widths) else size / 100
-    decimals = max(1 - math.floor(math.log10(scale)), 0) if 0 < scale < math.inf else 0
-    form = f"z.{decimals}f" if decimals <= 8 and size < 1e15 else ".4g"
-    return lambda value: _NO_FIGURE if math.isnan(value) else format(value, form)
-
-
-def _percent(chance: float) -> str:
-    # A finite number of draws never shows that anything is certain.
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * int(n != 1)}"
+def _names(names: Sequence[str]) -> str:
+    *first, last = names
+    if len(first) >= _MOST_NAMED:
+        first, last = first[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} more"
+    return f"{', '.join(first)} and {last}" if first else last

@@ -16,6 +16,8 @@ from riskts._checks import Floats, Integers
 _MOST_ROWS = 200_000
 _NUMERIC_LEVELS = 12
 _BINS = 8
+_EVEN, _FEWEST_BY_DESIGN = 0.75, 3
+_NO_GAP = 4  # times the usual step between rewards
 _REVERSAL = 3.0  # standard errors
 
 
@@ -25,18 +27,23 @@ class Effect(NamedTuple):
     Attributes:
         p_value: Of the claim that it does not move the reward.
         imbalance: The p-value of the claim that its effect falls evenly on the arms.
+        has_holes: Whether the arms met its levels evenly, by design, but some missed a level.
+        bias: How far it moves the leader's gap to another arm, in standard errors of that gap.
         reverses: Whether, with its effect taken out, the leader is clearly behind another arm.
     """
 
     p_value: float
     imbalance: float
+    has_holes: bool
+    bias: float
     reverses: bool
 
 
 class Design:
     """A log's rows as independent pieces of evidence: one for each unit in each arm."""
 
-    def __init__(self, table: pd.DataFrame) -> None:
+    def __init__(self, table: pd.DataFrame, lower_is_better: bool = False) -> None:
+        self._zero_is_bad = not lower_is_better
         self.arms = pd.factorize(table.arm)[0]
         self._counted = "count" in table
         weights = table["count"].to_numpy(np.float64) if self._counted else np.ones(len(table))
@@ -65,11 +72,24 @@ class Design:
         shift, _, p_value = self._test(self._scores, self._cells, levels)
         imbalance = self._test(shift[levels], self._blocks, self._arms)[2]
 
-        plain = self._test(self._scores, self._blocks, self._arms)[0]
-        fair, variance, _ = self._test(self._scores, _pairs(self._blocks, levels), self._arms)
-        pair = [plain.argmax(), fair.argmax()]
-        error = np.sqrt(variance * (1 / np.bincount(self._arms, self._weights)[pair]).sum())
-        return Effect(p_value, imbalance, fair[pair[1]] - fair[pair[0]] > _REVERSAL * error + 1e-6)
+        plain, noise, _ = self._test(self._scores, self._blocks, self._arms)
+        fair, fair_noise, _ = self._test(self._scores, _pairs(self._blocks, levels), self._arms)
+        leader, sizes = plain.argmax(), np.bincount(self._arms, self._weights)
+        gaps, fair_gaps = plain[leader] - plain, fair[leader] - fair
+        spread = np.sqrt(1 / sizes + 1 / sizes[leader])
+        misses_a_level = _pairs(self._arms, levels).max() + 1 < len(sizes) * len(shift)
+        return Effect(
+            p_value,
+            imbalance,
+            has_holes=misses_a_level and self._is_by_design(levels),
+            bias=(abs(fair_gaps - gaps) / spread).max() / np.sqrt(min(noise, 1)),
+            reverses=(-fair_gaps > _REVERSAL * spread * np.sqrt(fair_noise)).any(),
+        )
+
+    def _is_by_design(self, levels: Integers) -> bool:
+        """Whether each arm has about as many rows at each level that it met."""
+        filled = np.bincount(_pairs(self._arms, levels))
+        return bool(filled.min() >= max(_EVEN * filled.max(), _FEWEST_BY_DESIGN))
 
     def imbalance_of(self, column: pd.Series) -> float:
         """The p-value of the claim that a column of numbers is alike in all the arms."""
@@ -92,9 +112,23 @@ class Design:
                 levels = _codes(np.floor(self._ranks(values) * _BINS))
         else:
             levels = _codes(column)
-        # With one reward at each level, it names the outcome, as "passed" does, or else the row.
-        outcomes = _pairs(levels, _codes(self._rewards))
-        return levels if outcomes.max(initial=0) > levels.max(initial=0) else None
+        is_outcome = not self._is_by_design(levels) and self._follows_from_reward(levels)
+        return None if is_outcome else levels
+
+    def _follows_from_reward(self, levels: Integers) -> bool:
+        """Whether the levels only name the outcome, as "passed" or "improved" does."""
+        rewards = self._rewards
+        if _pairs(levels, _codes(rewards)).max() == levels.max():  # one reward at each level
+            return True
+        ranges = pd.Series(rewards).groupby(levels).agg(["min", "max"]).sort_values("min")
+        if (ranges["min"].to_numpy()[1:] <= ranges["max"].to_numpy()[:-1]).any():
+            return False
+        if self._zero_is_bad and len(ranges) == 2 and not ranges.iloc[0].any():
+            return True  # "bought", beside revenue
+        # Conditions such as a failed request may split the rewards too, but they leave a gap.
+        cuts = ranges["max"].to_numpy()[:-1]
+        by_arm = pd.Series(rewards).groupby(self._arms)
+        return any(_runs_across(np.unique(own), cuts) for _, own in by_arm)
 
     def _restates_reward(self, values: Floats) -> bool:
         """Whether the reward always rises, or falls, with `values`, as a sale does with revenue."""
@@ -135,6 +169,15 @@ class Design:
         variance = max(residual, 1e-12 * total) / spare
         ratio = (total - residual) / added / variance
         return fit[first:], variance, float(stats.f.sf(ratio, added, spare))
+
+
+def _runs_across(values: Floats, cuts: Floats) -> bool:
+    """Whether these ascending values pass the cuts in steps like their others."""
+    steps = np.diff(values)
+    crossings = [at for at in values.searchsorted(cuts, "right") - 1 if 0 <= at < len(steps)]
+    if len(steps) < 3 or not crossings:
+        return False
+    return bool(steps[crossings].max() <= _NO_GAP * np.median(steps))
 
 
 def _codes(values: pd.Series | np.ndarray) -> Integers:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from riskts._checks import listed, quoted
 from riskts.logs import parquet, workbook
-from riskts.logs.cells import Cells, Labels, parse_numbers, plain  # noqa: F401
+from riskts.logs.cells import Cells, Labels, plain
 from riskts.logs.header import Header
 from riskts.logs.request import Condition, Request, check_request
 from riskts.logs.results import Filter, Results, TableReader
@@ -93,7 +93,7 @@ def read_log(
         encoding=encoding,
         decimal=decimal,
     )
-    return Log(request, keep_unused=False).table
+    return Log(request, for_advice=False).table
 
 
 class Source(NamedTuple):
@@ -109,6 +109,8 @@ class Source(NamedTuple):
 class Log:
     """What `read_log` returns, as `table`, with all else that the reading found.
 
+    Only `for_advice` does it spend memory on the unused columns and on each row's line.
+
     Attributes:
         arms: The arms that have a result, a column or a file, in order of appearance.
         dropped, left_out: For each arm, the rows with a number missing, and those that a
@@ -117,7 +119,7 @@ class Log:
         unused: The other columns by name, with a value for each row of `table`.
     """
 
-    def __init__(self, request: Request, keep_unused: bool = True) -> None:
+    def __init__(self, request: Request, for_advice: bool = True) -> None:
         self.request = request
         self.sources: list[Source] = []
         self.dropped: Counter[str] = Counter()
@@ -125,7 +127,7 @@ class Log:
         self._arms, self._blocks, self._units = Labels(), Labels(), Labels()
         # These grow in place, where a list of batches would need twice the room to be joined.
         self._rewards, self._counts, self._lines = array("d"), array("q"), array("I")
-        self._keep_unused = keep_unused
+        self._for_advice = for_advice
         self._unused: dict[str, UnusedColumn] = {}
 
         if request.sheet is not None and not any(map(_is_workbook, request.paths)):
@@ -147,17 +149,18 @@ class Log:
     def files_are_arms(self) -> bool:
         return not (self.request.wide or self.sources[0].has_arm_column)
 
+    @property
+    def block_labels(self) -> list[str]:
+        """The distinct cells of the columns of blocks."""
+        blocks = (
+            block if isinstance(block, tuple) else (block,) for block in self._blocks.distinct
+        )
+        return list(dict.fromkeys(cell for block in blocks for cell in block))
+
     def place(self, row: int) -> str:
         """Where a row of `table` came from, such as "line 7 of trial.csv"."""
         source = self.sources[bisect_right(self.sources, row, key=lambda s: s.first_row) - 1]
         return f"{source.word} {self._lines[row]} of {source.path}"
-
-    def line(self, row: int) -> int:
-        return self._lines[row]
-
-    @property
-    def dropped_arms(self) -> list[str]:
-        return list(self.dropped)
 
     def _read(self, path: Path, where: Filter, own_arm: str) -> None:
         with _open(path, self.request) as table:
@@ -189,7 +192,7 @@ class Log:
             if name and position not in used
         }
         # With arms picked from a wide table, its other columns may well be other arms.
-        if len(self.sources) == 1 and self._keep_unused and not self.request.wide:
+        if len(self.sources) == 1 and self._for_advice and not self.request.wide:
             self._unused = {
                 key: UnusedColumn(header.names[position], self.request.decimal or ".")
                 for key, position in list(positions.items())[:MOST_COLUMNS]
@@ -200,7 +203,7 @@ class Log:
     def _add(self, results: Results, header: Header) -> None:
         self._arms.add(results.arms)
         self._rewards.frombytes(results.rewards.tobytes())
-        if self._keep_unused:
+        if self._for_advice:
             self._lines.frombytes(results.lines.astype(np.uintc).tobytes())
         if results.counts is not None:
             self._counts.frombytes(results.counts.tobytes())
@@ -225,10 +228,6 @@ class Log:
         if request.where:
             table.attrs["left_out"] = dict(self.left_out)
         return table
-
-
-def parse_log(path: PathLike, arm: str, reward: str, **options: Any) -> Log:
-    return Log(check_request(path, arm, reward, **options))
 
 
 def _is_workbook(path: Path) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskts._checks import Floats
-from riskts.logs.confounding import Design
+from riskts.logs.confounding import Design, Effect
 from riskts.logs.reader import Log
 
 FALSE_ALARMS = 0.005
@@ -18,6 +18,9 @@ _SIZE_WORDS = {"count", "counts", "n", "freq", "frequency", "num", "number", "to
 _HEAD_WORDS = {"users", "visitors", "people", "patients", "customers", "recipients", "requests"}
 _TRIAL_WORDS = {"trials", "attempts", "visits", "sessions", "impressions", "views", "sent"}
 _IDENTIFIER = re.compile(r"\w number\b|\bid\b")
+_MOST_BLOCKS = 60
+_LEAST_BIAS = 1.0  # standard errors
+_NEARLY_ALL = 0.9
 _FULL_GRID = 0.8
 _UNEVEN = 1.1
 
@@ -26,10 +29,10 @@ class Suspect(NamedTuple):
     """A column, or with None the file that a row is in, and what it looks like."""
 
     column: str | None
-    kind: Literal["counts", "trials", "confounder"]
+    kind: Literal["counts", "trials", "confounder", "continuous confounder"]
 
 
-def find_suspects(log: Log) -> list[Suspect]:
+def find_suspects(log: Log, lower_is_better: bool = False) -> list[Suspect]:
     columns: dict[str | None, pd.Series] = {
         name: values for name, values in log.unused.items() if not _numbers_the_rows(values)
     }
@@ -41,7 +44,7 @@ def find_suspects(log: Log) -> list[Suspect]:
     if not columns or arms.nunique() < 2:
         return []
 
-    design = Design(log.table)
+    design = Design(log.table, lower_is_better)
     sizes = [] if "count" in log.table else list(_sizes(columns, log.table, design))
     # A column that says it is a size needs no second explanation.
     named = {suspect.column for suspect in sizes if _words(suspect.column or "")}
@@ -52,19 +55,29 @@ def find_suspects(log: Log) -> list[Suspect]:
         if effect is not None and effect.p_value < FALSE_ALARMS / len(columns)
     }
     return sizes + [
-        Suspect(name, "confounder")
+        Suspect(name, "continuous confounder" if _is_continuous(columns[name]) else "confounder")
         for name, effect in moving.items()
-        if name not in named and (effect.reverses or effect.imbalance < FALSE_ALARMS / len(moving))
+        if name not in named and _is_unfair(effect, FALSE_ALARMS / len(moving))
     ]
+
+
+def _is_continuous(values: pd.Series) -> bool:
+    """Whether it has too many values for each to be a block."""
+    return values.dtype.kind == "f" and values.nunique() > _MOST_BLOCKS
+
+
+def _is_unfair(effect: Effect, level: float) -> bool:
+    is_biased = effect.imbalance < level and effect.bias > _LEAST_BIAS
+    return is_biased or effect.has_holes or effect.reverses
 
 
 def _numbers_the_rows(values: pd.Series) -> bool:
     """Such a column says only what the order of the rows does, which the check of drift reads."""
-    return (
-        values.dtype.kind == "f"
-        and bool((np.diff(values) > 0).all())
-        and (len(values) > 8 or bool((np.diff(values) == 1).all()))
-    )
+    if values.dtype.kind != "f" or values.nunique() < _NEARLY_ALL * len(values):
+        return False
+    is_dense = _NEARLY_ALL * (values.max() - values.min()) <= len(values)
+    is_serial = is_dense and _are_whole(values.dropna().to_numpy())
+    return bool(is_serial or (len(values) > 8 and values.is_monotonic_increasing))
 
 
 def _words(name: str) -> set[str]:

@@ -1,6 +1,7 @@
 import json
 from typing import NamedTuple
 
+import pandas as pd
 import pytest
 
 from riskts.cli import main
@@ -34,15 +35,19 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def advise(tmp_path, monkeypatch, capsys):
-    """Run the command on a log, given as its text or as the rewards of each arm."""
+    """Run the command on a log: its text, a table, the rewards of each arm, or its files."""
     monkeypatch.chdir(tmp_path)
 
     def run(log, *options):
         if isinstance(log, dict):
             rows = [f"{arm},{reward}\n" for arm, rewards in log.items() for reward in rewards]
             log = "arm,reward\n" + "".join(rows)
-        (tmp_path / "log.csv").write_bytes(log if isinstance(log, bytes) else log.encode())
-        status = main(["advise", "log.csv", "--seed", "0", *options])
+        elif isinstance(log, pd.DataFrame):
+            log = log.to_csv(index=False)
+        if not isinstance(log, list):
+            (tmp_path / "log.csv").write_bytes(log if isinstance(log, bytes) else log.encode())
+            log = ["log.csv"]
+        status = main(["advise", *log, "--seed", "0", *options])
         return Outcome(status, *capsys.readouterr())
 
     return run

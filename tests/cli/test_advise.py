@@ -48,7 +48,8 @@ def test_json_is_the_summary_of_an_agent_with_that_seed(advise):
     agent = rt.Agent(policy, list(YIELDS))
     agent.update(*rt.read_log("log.csv").T.values)
     summary = agent.summary(rng=0).reset_index().to_dict("records")
-    assert answer == {"arms": summary, "next": ["steady"] * 10}
+    assert (answer["arms"], answer["next"]) == (summary, ["steady"] * 10)
+    assert list(answer) == ["arms", "next", "verdict", "warnings"]
 
 
 def test_the_functional_decides_the_answer(advise):
@@ -56,7 +57,7 @@ def test_the_functional_decides_the_answer(advise):
     text = advise(YIELDS, "--risk", "cvar(0.1)", "--next", "24").text
     assert f"{rt.CVaR(0.1)!r}, the mean of the lowest 10%. Higher is better." in text
     assert "nonparametric" in text
-    assert "takes 110 as the best possible (the best seen" in text
+    assert "best possible" not in text
     assert "steady is very likely the best arm" in text
     assert "Next 24: steady (24 times)" in text
     assert re.search(r"Expected loss steady 250 45\.\d+ .* over 99% 0\.0+ wild 250 1[45]\.", text)
@@ -151,10 +152,10 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
 @pytest.mark.parametrize(
     ("log", "options", "words"),
     [
-        (FEW, [], "Warning: Fewer than 10 rewards for 'A', 'B'"),
+        (FEW, [], "Warning: The data are thin for 'A', 'B'"),
         (YIELDS, ["--risk", "CVaR(0.005)"], "Warning: The tail is hardly seen"),
         ({"A": [5, 5.1], "B": [3, 4, 2]}, [], "A leads, but the data are too thin"),
-        (YIELDS, ["--risk", "CVaR(0.01)"], "steady leads, but the data are too thin"),
+        (YIELDS, ["--risk", "CVaR(0.01)"], "steady leads, but its lead is fragile"),
         (YES_NO, ["--risk", "CVaR(0.05)"], "larger alpha"),
         (YIELDS, ["--risk", "CVaR(0.95)"], "For the bad tail alone, write CVaR(0.05)"),
         (YIELDS, ["--risk", "UpperCVaR(0.1)", "--lower-is-better"], "the best results"),
@@ -169,16 +170,20 @@ def test_a_first_round_is_planned_from_a_header_alone(advise, model):
         ({"A": [3], "B": [1]}, ["--support", "1,2,3"], "A leads, but the data are too thin"),
         (YIELDS, ["--risk", "EVaR(0.005)"], "Warning: The tail is hardly seen"),
         ({"low": [2] * 25, "high": [2.5] * 500}, ["--best", "100"], "high is very likely the best"),
-        ({"low": [10] * 25, "high": [12] * 2000 + [2000]}, [], "high leads, but the data are too"),
+        (
+            {"low": [10] * 25, "high": [12] * 2000 + [2000]},
+            [],
+            "high leads, but its lead is fragile",
+        ),
         (
             {"slow": [205] * 20, "fast": [200] * 500},
             ["--lower-is-better", "--best", "0"],
             "fast is very likely the best",
         ),
         ({"A": [2, 3] * 30 + [8, 9] * 30, "B": [4, 5] * 60}, [], "results of 'A' change along"),
-        ({f"{'spray ' * 9}late": [5, 6]}, [], f"rewards for '{'spray ' * 9}late'"),
+        ({f"{'spray ' * 9}late": [5, 6]}, [], f"thin for '{'spray ' * 9}late'"),
         ({"A": [3]}, [], "A is the only arm"),
-        ({"A": [7] * 20, "B": [7] * 20}, [], "A 20 7.000 7.000 to 7.000 50%"),
+        ({"A": [7] * 20, "B": [7] * 20}, [], "A 20 7.000 7.000 7.000 to 7.000 50%"),
         ({"A": np.linspace(1e9, 1e9 + 1, 99)}, [], "A 99 1000000000."),
         ({"A": np.linspace(1e-12, 2e-12, 99)}, [], "e-12 to 1.5"),
     ],
@@ -240,6 +245,14 @@ def test_a_terminal_without_unicode_gets_escapes(advise, monkeypatch):
         (FEW, ["--support", "1-6"], "--support takes plain numbers"),
         (FEW, ["--support", "1,2,2"], "each once"),
         (FEW, ["--support", ""], "two or more"),
+        (FEW, ["--worst", "3"], r"--worst is the lowest .* got 3, but line 2 .* has 2\.5"),
+        (FEW, ["--worst", "1", "--support", "1,2"], "--worst is not allowed with"),
+        ({"A": [3]}, ["--best", "3", "--worst", "3"], "--best must be above --worst"),
+        (FEW, ["--tolerance", "-1"], "--tolerance must be 0 or more"),
+        (FEW, ["--tolerance", "5%"], "--tolerance takes plain numbers"),
+        (FEW, ["--control", "C"], "--control must be one of the arms 'A', 'B', got 'C'"),
+        (FEW, ["--where", "arm!=A", "--where", "arm!=B"], "--where leaves no row"),
+        (FEW, ["--block", ""], "no column ''"),
         (FEW, ["--best", "inf"], "--best takes plain numbers"),
         (FEW, ["--best", "1e308"], r"within ±1e\+100"),
         ({"A": [1, -1.7e308]}, [], r"within ±1e\+100, but line 3"),
@@ -264,10 +277,12 @@ def test_an_incomplete_command_names_what_is_missing(argv, message, capsys):
     assert message in capsys.readouterr().err
 
 
-def test_help_lists_the_options(capsys):
+def test_help_groups_the_options(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["advise", "--help"])
-    assert "--lower-is-better" in capsys.readouterr().out
+    assert re.search(
+        r"the columns:.*--block.*the question:.*--lower", capsys.readouterr().out, re.S
+    )
 
 
 def test_ctrl_c_ends_without_a_traceback(advise, monkeypatch):

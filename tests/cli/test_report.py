@@ -7,7 +7,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
+
+from riskts.cli import advice
+from riskts.cli.exhibits import exhibits_for
+from riskts.cli.options import parse_options
 
 
 class Page(HTMLParser):
@@ -33,8 +38,11 @@ class Page(HTMLParser):
 
 def test_a_report_stands_alone_keeps_labels_as_text_and_costs_in_their_sign(advise):
     labels = ["001", "$x_1$", "<b>", "{{7*7}}", "été 小麦"]
-    costs = {label: np.linspace(500, 600, 12) + 20 * i for i, label in enumerate(labels)}
-    answer = advise(costs, "--lower-is-better", "--report", "trial.html")
+    rng = np.random.default_rng(0)
+    costs = pd.DataFrame(
+        {label: rng.uniform(500, 600, 12) + 20 * i for i, label in enumerate(labels)}
+    )
+    answer = advise(costs, "--wide", "--lower-is-better", "--report", "trial.html")
     assert answer.err == ""
     assert "Report: trial.html" in answer.text
 
@@ -44,14 +52,52 @@ def test_a_report_stands_alone_keeps_labels_as_text_and_costs_in_their_sign(advi
     assert not {"b", "script", "link", "iframe"} & set(page.tags)
     assert not re.search(r"https?:|url\(|@import", "".join(page.texts))
     assert set(labels) <= set(page.texts)
-    for words in ("independent", "rule for stopping", "Lower is better"):
+    for words in ("independent", "rule for stopping", "Go on, for about"):
         assert words in "".join(page.texts)
     assert re.search(r"001 12 (5\d\d) ", answer.text)[1] in page.texts
 
     for texts in page.figures:
         assert all(any(text.startswith(label) for text in texts) for label in labels)
+    for texts in page.figures[:3]:  # the last shows ranks
         assert any(re.fullmatch(r"[56]\d\d", text) for text in texts)
         assert not any(re.fullmatch(r"−\d\d\d", text) for text in texts)
+
+
+def test_a_report_has_the_lift_and_the_blocks_and_keeps_their_names_as_text(advise):
+    log = "<i>,<b>,B\n<u>,1,4\n<u>,3,6\nx,11,\nx,13,\n"
+    advise(log, "--wide", "--block", "<i>", "--control", "<b>", "--report", "r.html")
+    page = Page("r.html")
+    assert not {"i", "b", "u"} & set(page.tags)
+    text = " ".join(" ".join(page.texts).split())
+    assert re.search(r"Against <b> Arm Lift .* B \+\d", text)
+    assert re.search(r"<i> B <b> <u> 5\.?0* \(2\) 2\.?0* \(2\) x - 12\.?0* \(2\)", text)
+
+
+@pytest.mark.parametrize(
+    ("sign", "order", "questions"),
+    [
+        (1, "mixed", ["good", "settled", "drift"]),
+        (-1, "mixed", ["good", "caution", "settled", "drift"]),  # now the rare results are the tail
+        (1, "arm", ["good", "drift"]),
+        (1, "reward", ["good"]),
+    ],
+)
+def test_a_figure_that_says_nothing_is_left_out(tmp_path, sign, order, questions):
+    rng = np.random.default_rng(0)
+    revenue = (rng.random(1000) < 0.03) * rng.lognormal(size=1000)
+    log = pd.DataFrame({"arm": ["A", "B"] * 500, "reward": sign * revenue})
+    log = log if order == "mixed" else log.sort_values(order, kind="stable")
+    log.to_csv(tmp_path / "log.csv")
+    exhibits = exhibits_for(advice.advise(parse_options(["advise", str(tmp_path / "log.csv")])))
+    for exhibit, word in zip(exhibits, questions, strict=True):
+        assert word in exhibit.question
+
+
+def test_one_plot_a_block_leaves_no_drift_to_show(tmp_path):
+    log = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), columns=["A", "B"])
+    log.to_csv(tmp_path / "log.csv", index_label="block")
+    options = parse_options(["advise", str(tmp_path / "log.csv"), "--wide", "--block", "block"])
+    assert "drift" not in str([*exhibits_for(advice.advise(options))])
 
 
 def test_a_report_before_any_results_has_the_plan_and_no_figures(advise):

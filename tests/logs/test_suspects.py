@@ -72,7 +72,7 @@ def test_a_provider_that_gets_the_large_requests(suspects, rng, rows):
     quick = rng.random(rows) < 0.5
     size = rng.lognormal(quick, 1)
     table = {"arm": quick, "size": size, "reward": size * rng.lognormal(-0.2 * quick, 0.1)}
-    assert suspects(table) == {("size", "confounder")}
+    assert suspects(table) == {("size", "continuous confounder")}
 
 
 def test_a_ramp_up_in_daily_totals(suspects, rng):
@@ -92,10 +92,28 @@ def test_columns_that_are_no_conditions_draw_no_warning(suspects, rng):
     assert not suspects(table)
 
 
+def test_a_column_that_follows_from_the_reward_is_no_condition(suspects, rng):
+    arm = np.repeat([0, 1], 300)
+    score = rng.normal(arm)
+    grades = np.round(score).clip(-2, 3)
+    revenue = (score > 1) * rng.lognormal(4, 0.2, 600)
+    for reward in (score, grades, revenue):
+        assert not suspects({"arm": arm, "reward": reward, "improved": reward > 1})
+    ms = np.where(score > 1, rng.integers(3, 8, 600), rng.normal(200, 30, 600).round())
+    assert suspects({"arm": arm, "reward": ms, "failed": score > 1}) == {("failed", "confounder")}
+
+
+def test_a_variety_that_missed_a_year_of_a_small_trial(suspects, rng):
+    table = pd.DataFrame({"arm": list("ABC") * 12, "year": np.arange(36) // 12})
+    table["reward"] = rng.normal(np.array([1, -1, 0])[table.year], 0.3)
+    assert not suspects(table)
+    assert suspects(table[(table.arm != "C") | (table.year > 0)]) == {("year", "confounder")}
+
+
 def test_the_rows_of_one_unit_are_no_evidence_of_imbalance(suspects, rng):
     users = pd.DataFrame({"user": range(20), "arm": [0, 1] * 10, "reward": rng.normal(size=20)})
     table = users.assign(paid=[1, 0] * 6 + [0, 1] * 4).iloc[np.arange(20).repeat(100)]
-    table = table.assign(reward=table.reward + 3 * table.paid)
+    table = table.assign(reward=rng.normal(table.reward + 3 * table.paid))
     assert ("paid", "confounder") in suspects(table)
     assert not suspects(table, unit="user")
 

@@ -1,0 +1,91 @@
+"""The report's figures, and when each has something to say."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from riskts import plots
+from riskts._checks import Floats
+from riskts.cli.advice import Advice
+from riskts.diagnostics.checks import series_of
+from riskts.evidence import Evidence
+
+_FEWEST_ROWS = 10
+
+
+class Exhibit(NamedTuple):
+    plot: Callable[..., Figure]
+    question: str
+    how_to_read: str
+
+
+def exhibits_for(advice: Advice) -> Iterator[Exhibit]:
+    evidence = advice.beliefs.evidence
+    if not evidence.n.any():
+        return
+    yield Exhibit(
+        plots.plot_posterior,
+        "How good is each arm?",
+        "Each dot is an arm's estimate and its line the interval. The curves above show the same "
+        "in full: a steep one is an arm that is known well. P(best) is the chance of being best."
+        + " The intervals include what the blocks do to all arms alike, so they may overlap where "
+        "the ranking is clear." * evidence.has_blocks,
+    )
+    if evidence.independent.max() < _FEWEST_ROWS:
+        return
+    if _has_a_tail(evidence):
+        yield Exhibit(
+            plots.plot_risk_profile,
+            "Does the choice depend on caution?",
+            "On the left, arms are judged by their few worst results alone, and on the right by "
+            "their mean. If one arm is on top all along the lower panel, it suits the cautious and "
+            "the bold alike. The far left rests on very few rows.",
+        )
+    if not _may_be_in_order_of_time(evidence):
+        return
+    turns = np.count_nonzero(np.diff(evidence.rows.table["arm"]))
+    if turns >= 2 * (np.count_nonzero(evidence.n) - 1):  # else the file goes arm by arm
+        yield Exhibit(
+            plots.plot_learning,
+            "Has the answer settled?",
+            "This is the answer as it stood while the rows came in, in the order of the file. If "
+            "the lower panel's lines still cross near the right edge, more rows may change it.",
+        )
+    drift = (
+        "DRIFT means that early rows differ from late ones, as when the season or the site changed."
+    )
+    if advice.beliefs.inference.can_misfit:
+        yield Exhibit(
+            plots.plot_predictive,
+            "Does the model fit?",
+            "Each arm's coloured curve should lie among the grey ones, which the model simulated, "
+            f"and its path beside that should stay in the grey band. {drift}",
+        )
+    elif any(_varies(series_of(evidence, arm)) for arm in range(len(evidence.labels))):
+        how_to_read = f"Each arm's paths should stay in the grey band. {drift}"
+        yield Exhibit(plots.plot_predictive, "Did the results drift?", how_to_read)
+
+
+def _varies(series: Floats | None) -> bool:
+    return series is not None and len(np.unique(series)) > 1
+
+
+def _has_a_tail(evidence: Evidence) -> bool:
+    """Not if there are two outcomes, or the worst one fills most of every arm: all levels agree."""
+    samples = [sample for sample in evidence.observed if len(sample.values)]
+    outcomes = np.unique(np.concatenate([sample.values[:3] for sample in samples]))
+    mostly_worst = all(
+        sample.values[0] == outcomes[0] and sample.counts[0] > 0.8 * sample.size
+        for sample in samples
+    )
+    return len(outcomes) > 2 and not mostly_worst
+
+
+def _may_be_in_order_of_time(evidence: Evidence) -> bool:
+    """Not if equal rows were counted together, or every arm's rows are sorted by their reward."""
+    steps = [np.diff(table["reward"]) for table in evidence.tables]
+    return "count" not in evidence.rows.used and any(
+        (step > 0).any() and (step < 0).any() for step in steps
+    )

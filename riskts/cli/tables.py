@@ -1,0 +1,101 @@
+"""The tables of the answer, as text."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskts.cli.advice import CI_PROB, Advice
+from riskts.cli.formats import NO_FIGURE, Format, counted, number_format, percent, result_noun
+
+_INTERVAL = f"{CI_PROB:.0%} interval"
+_MOST_BLOCKS, _MOST_ARMS_BY_BLOCK = 40, 8
+
+
+class Table(NamedTuple):
+    title: str
+    cells: pd.DataFrame
+    key: str
+
+
+def arms(advice: Advice) -> Table:
+    summary, number = advice.summary.iloc[advice.ranking], number_format(advice)
+    columns = {
+        "Arm": summary.index,
+        f"{result_noun(advice).capitalize()}s": summary.n.map("{:,}".format),
+        "Observed": summary.observed.map(number),
+        "Estimate": summary["median"].map(number),
+        _INTERVAL: _intervals(summary.rho_low, summary.rho_high, number),
+    }
+    mix = ", on a mix of blocks common to all arms" * advice.beliefs.evidence.has_blocks
+    key = (
+        f"Observed is what the arm's own rows give{mix}. The estimate allows for what has not been "
+        f"seen yet, and the true value lies in the interval with a chance of {CI_PROB:.0%}."
+    )
+    # With an arm untried, `prob_best` says more of the prior than of the data.
+    if summary.n.all() and len(summary) > 1:
+        columns["Chance best"] = summary.prob_best.map(percent)
+        columns["Expected loss"] = summary.expected_loss.map(number)
+        key += " The expected loss is how far the arm is expected to fall short of the true best."
+    return Table("The arms, best first", pd.DataFrame(columns), key)
+
+
+def lifts(advice: Advice) -> Table | None:
+    control, number = advice.control, number_format(advice)
+    if control is None or len(advice.summary) == 1 or not advice.summary.n[control]:
+        return None
+    others = advice.summary.iloc[advice.ranking].drop(control)
+
+    def signed(value: float) -> str:
+        return "+" * (value > 0) + number(value)
+
+    columns = {
+        "Arm": others.index,
+        "Lift": others.lift.map(signed),
+        _INTERVAL: _intervals(others.lift_low, others.lift_high, signed),
+        "Chance better": others.prob_better.where(others.n > 0).map(percent),
+    }
+    better = "negative" if advice.options.lower_is_better else "positive"
+    key = f"The lift is the arm's figure less that of {control}; a {better} one is better."
+    return Table(f"Against {control}", pd.DataFrame(columns), key)
+
+
+def blocks(advice: Advice) -> Table | None:
+    """Each arm's mean in each block, which shows what the adjustment rests on."""
+    rows, number = advice.log.table, number_format(advice)
+    if not advice.beliefs.evidence.has_blocks:
+        return None
+    codes, labels = pd.factorize(rows.block)
+    shown_arms = advice.summary.index[advice.ranking[:_MOST_ARMS_BY_BLOCK]]
+    counts = rows["count"].to_numpy() if "count" in rows else np.ones(len(rows))
+
+    def cells(arm: str) -> list[str]:
+        own = (rows.arm == arm).to_numpy()
+        sizes, sums = (
+            np.bincount(codes[own], weights[own], len(labels))[:_MOST_BLOCKS]
+            for weights in (counts, counts * rows.reward.to_numpy())
+        )
+        return [
+            number(total / size) + f" ({size:,.0f})" * bool(size > 1) if size else NO_FIGURE
+            for total, size in zip(sums, sizes, strict=True)
+        ]
+
+    names = [
+        label if isinstance(label, str) else ", ".join(label) for label in labels[:_MOST_BLOCKS]
+    ]
+    headings = [", ".join(advice.options.request.block), *shown_arms]
+    table = pd.DataFrame(zip(names, *map(cells, shown_arms), strict=True), columns=headings)
+    key = f"Each arm's mean in each block, with its number of {result_noun(advice)}s if over one."
+    if len(names) < len(labels):
+        key += f" These are the first {len(names)} of {counted(len(labels), 'block')}."
+    if len(shown_arms) < len(advice.summary):
+        key += f" Only the best {len(shown_arms)} arms are shown."
+    return Table("Block by block", table, key)
+
+
+def _intervals(lows: pd.Series, highs: pd.Series, number: Format) -> list[str]:
+    return [
+        NO_FIGURE if math.isnan(low) else f"{number(low)} to {number(high)}"
+        for low, high in zip(lows, highs, strict=True)
+    ]
