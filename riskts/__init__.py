@@ -7,52 +7,14 @@ import importlib as _importlib
 import typing as _typing
 
 from riskts._version import __version__
-from riskts.agent import Agent
-from riskts.arms import Bandit, Clipped, Discrete, Negated
-from riskts.comparison import compare, proxy_regret
-from riskts.diagnostics import calibration
-from riskts.logs import read_log
-from riskts.models import BetaModel, DirichletModel, GaussianModel, Model, NonparametricModel
-from riskts.policies import (
-    IndexPolicy,
-    Learner,
-    OptimisticThompson,
-    Policy,
-    ThompsonSampling,
-    optimistic_distribution,
-    tied,
-)
-from riskts.risks import (
-    CPT,
-    OCE,
-    CVaR,
-    Distortion,
-    Entropic,
-    EVaR,
-    Expectile,
-    ExponentialSpectral,
-    Lookback,
-    Mean,
-    MeanVariance,
-    ProbabilityAtLeast,
-    ProportionalHazard,
-    Risk,
-    Semivariance,
-    Sharpe,
-    Shortfall,
-    Sortino,
-    UpperCVaR,
-    VaR,
-    Variance,
-    Wang,
-    functional,
-)
-from riskts.simulation import simulate
-from riskts.stopping import StoppingRule, TopTwo, Verdict, confidence_sequence
-from riskts.storage import load, save
-from riskts.theory import confidence_interval, gaps, kinf, lower_bound
 
 if _typing.TYPE_CHECKING:
+    from riskts.agent import Agent
+    from riskts.arms import Bandit, Clipped, Discrete, Negated
+    from riskts.comparison import compare, proxy_regret
+    from riskts.diagnostics import calibration
+    from riskts.logs import read_log
+    from riskts.models import BetaModel, DirichletModel, GaussianModel, Model, NonparametricModel
     from riskts.plots import (
         plot_arms,
         plot_calibration,
@@ -64,6 +26,44 @@ if _typing.TYPE_CHECKING:
         plot_risk_profile,
         plot_stopping,
     )
+    from riskts.policies import (
+        IndexPolicy,
+        Learner,
+        OptimisticThompson,
+        Policy,
+        ThompsonSampling,
+        optimistic_distribution,
+        tied,
+    )
+    from riskts.risks import (
+        CPT,
+        OCE,
+        CVaR,
+        Distortion,
+        Entropic,
+        EVaR,
+        Expectile,
+        ExponentialSpectral,
+        Lookback,
+        Mean,
+        MeanVariance,
+        ProbabilityAtLeast,
+        ProportionalHazard,
+        Risk,
+        Semivariance,
+        Sharpe,
+        Shortfall,
+        Sortino,
+        UpperCVaR,
+        VaR,
+        Variance,
+        Wang,
+        functional,
+    )
+    from riskts.simulation import simulate
+    from riskts.stopping import StoppingRule, TopTwo, Verdict, confidence_sequence
+    from riskts.storage import load, save
+    from riskts.theory import confidence_interval, gaps, kinf, lower_bound
 
 __all__ = [
     "CPT",
@@ -133,6 +133,24 @@ __all__ = [
     "tied",
 ]
 
+# Where the names come from, lightest first. Together they take seconds to import, so each is loaded
+# on first use.
+_PACKAGES = [
+    "arms",
+    "risks",
+    "models",
+    "policies",
+    "theory",
+    "stopping",
+    "logs",
+    "diagnostics",
+    "agent",
+    "storage",
+    "simulation",
+    "comparison",
+    "plots",
+]
+
 
 def __dir__() -> list[str]:
     return __all__
@@ -141,7 +159,10 @@ def __dir__() -> list[str]:
 if not _typing.TYPE_CHECKING:  # so that type checkers still catch a misspelt name
 
     def __getattr__(name: str) -> object:
-        # matplotlib takes a second to import, so the plots load on first use.
+        if name in _PACKAGES:
+            return _importlib.import_module(f"riskts.{name}")
         if name in __all__:
-            return getattr(_importlib.import_module("riskts.plots"), name)
+            for package in map(__getattr__, _PACKAGES):
+                if name in package.__all__:
+                    return globals().setdefault(name, getattr(package, name))
         raise AttributeError(f"module 'riskts' has no attribute {name!r}")

@@ -1,6 +1,7 @@
 """Imports run one way, and no name is public by accident."""
 
 import ast
+import importlib
 import re
 import subprocess
 import sys
@@ -121,8 +122,22 @@ def test_every_public_name_is_listed_and_documented(package):
         assert f"{package.__name__}.{name}" in reference
 
 
-def test_import_loads_no_plotting_library():
-    code = "import sys, riskts, baselines; print(*{name.split('.')[0] for name in sys.modules})"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split()
+def loaded_by(code):
+    code += "; import sys; print(*{name.split('.')[0] for name in sys.modules})"
+    return set(subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split())
+
+
+def test_libraries_are_loaded_on_first_use():
+    assert not loaded_by("import riskts") & {"numpy", "numba", "pandas"}
+    loaded = loaded_by("import riskts, baselines; riskts.compare, riskts.simulation.simulate")
     assert "numba" in loaded
     assert not [name for name in loaded if name.startswith(("matplotlib", "arviz"))]
+
+
+def test_type_checkers_see_the_objects_that_programs_get():
+    tree = ast.parse(Path(rt.__file__).read_text(encoding="utf-8"))
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    declared = {alias.name: node.module for node in imports for alias in node.names}
+    assert declared.keys() == set(rt.__all__)
+    for name, module in declared.items():
+        assert getattr(rt, name) is getattr(importlib.import_module(module), name)

@@ -9,6 +9,7 @@ from riskts._native.hooks import (
     Hook,
     cause_of,
     checked,
+    note_compiled,
     numbers_read,
 )
 from riskts._native.inspection import content_of
@@ -30,5 +31,6 @@ __all__ = [
     "helper",
     "inline",
     "kernel",
+    "note_compiled",
     "numbers_read",
 ]

@@ -1,6 +1,7 @@
 """Calls by address, from a kernel to a method that is compiled apart from it."""
 
 import functools
+import importlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,7 @@ BOUND = np.dtype([("settings", np.uint8, SETTINGS_BYTES), ("address", np.intp)],
 """A compiled method, and the numbers that it reads from `self`. Call it with `Hook.call`."""
 
 AFTER_USERS_COMPILE: list[Callable[[Any], None]] = []
-"""Each is given a user's method when numba has just fixed the values that it reads."""
+"""What `note_compiled` tells."""
 
 
 class Hook:
@@ -122,9 +123,15 @@ def _compile_users(method: Callable[..., Any], signature: Any) -> Any:
             raise
         dispatcher = with_array_abs(dispatcher)
         dispatcher.compile(signature)
+    note_compiled(method)
+    return dispatcher
+
+
+def note_compiled(method: Callable[..., Any]) -> None:
+    """Say that numba has just fixed the values that a user's method reads."""
+    importlib.import_module("riskts.fingerprints.digest")  # it must hear, even if not yet in use
     for note in AFTER_USERS_COMPILE:
         note(method)
-    return dispatcher
 
 
 def numbers_read(method: Callable[..., Any], owner: object) -> dict[str, Any]:

@@ -17,13 +17,13 @@ from numba.core.errors import NumbaWarning
 
 from riskts._checks import Floats
 from riskts._native import (
-    AFTER_USERS_COMPILE,
     COMPILING,
     Hook,
     cause_of,
     checked,
     content_of,
     inline,
+    note_compiled,
 )
 from riskts.arms import scipy_pickling
 from riskts.risks.base import Risk
@@ -145,8 +145,7 @@ def _callback_of(function: Callable[..., Any], hook: Hook, name: str) -> Callbac
     content = content_of(function)
     if callback := _BY_CONTENT.get((content, hook)):
         weakref.finalize(function, _CALLBACKS.pop, place)
-        for note in AFTER_USERS_COMPILE:
-            note(function)
+        note_compiled(function)
         return _CALLBACKS.setdefault(place, callback)
     _FUNCTIONS.append((function, name))
     callback, reason = _compile(function, hook, len(_FUNCTIONS) - 1)
