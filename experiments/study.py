@@ -100,8 +100,8 @@ class Study:
         self.parser.error(reason)
 
     def progress(self, steps: Collection[T], description: str) -> Iterable[T]:
-        """`steps` under one progress bar, for work made of many small calls."""
-        return tqdm(steps, desc=description, leave=False, disable=self.quick)
+        """`steps` under one progress bar, for work made of many small calls. Not in a log."""
+        return tqdm(steps, desc=description, leave=False, disable=self.quick or None)
 
     def simulate(self, name: str, *arguments: Any, **options: Any) -> xr.Dataset:
         """`riskts.simulate`, seeded and with a progress bar. Writes NAME.nc."""

@@ -1,6 +1,6 @@
 """What riskts asks of numba: cached kernels, dispatch on state, and calls by address."""
 
-from riskts._native.compiling import COMPILING
+from riskts._native.compiling import COMPILING, watching_compiler
 from riskts._native.deferred import deferred
 from riskts._native.hooks import (
     AFTER_USERS_COMPILE,
@@ -33,4 +33,5 @@ __all__ = [
     "kernel",
     "note_compiled",
     "numbers_read",
+    "watching_compiler",
 ]

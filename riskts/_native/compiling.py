@@ -6,11 +6,11 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numba
-from numba.core import bytecode, compiler_lock
+from numba.core import bytecode, compiler_lock, event
 
 from riskts._native.parts import helpers_as_parts
 
@@ -60,6 +60,24 @@ def _unique_symbols() -> Iterator[None]:
         yield
     finally:
         identity._unique_ids = counter
+
+
+class _Listener(event.Listener):
+    def __init__(self, tell: Callable[[bool], None]) -> None:
+        self._tell, self._depth = tell, 0
+
+    def on_start(self, _: Any) -> None:
+        self._depth += 1
+        self._tell(True)
+
+    def on_end(self, _: Any) -> None:
+        self._depth = max(self._depth - 1, 0)
+        self._tell(self._depth > 0)
+
+
+def watching_compiler(tell: Callable[[bool], None]) -> AbstractContextManager[Any]:
+    """`tell` hears whether numba is at work: many times while it is, and once when it stops."""
+    return event.install_listener("numba:compile", _Listener(tell))
 
 
 def require_compiler() -> None:
