@@ -12,11 +12,11 @@ from importlib.metadata import PackageNotFoundError, version
 import pandas as pd
 import psutil
 
-from experiments.benchmark import reports, scaling
+from experiments.benchmark import reports, scaling, stopping
 from experiments.benchmark.targets import Row, Targets
 from experiments.study import Study
 
-_FURTHER_ROWS = [reports.rows]
+_FURTHER_ROWS = [reports.rows, stopping.studies, stopping.verdicts]
 _PACKAGES = ["riskts", "numpy", "numba", "SMPyBandits", "bayesianbandits", "mabwiser"]
 
 
@@ -32,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         warnings.filterwarnings("ignore", category=UserWarning)
 
     targets = Targets(shrink=study.size(1, quick=1000), repeats=study.size(5, quick=1))
-    measures = [*targets.all(), *(partial(rows_of, targets) for rows_of in _FURTHER_ROWS)]
+    measures = targets.all()
+    measures += [partial(rows_of, targets) for rows_of in _FURTHER_ROWS]
     rows = [row for measure in study.progress(measures, "targets") for row in measure()]
     study.table("targets", _tabulate(rows), "Targets (µs are CPU time a round, unless stated)")
 

@@ -15,7 +15,7 @@ import xarray as xr
 
 from riskts._checks import Seed, quoted
 from riskts._checks import count as check_count
-from riskts.agent.record import Record, read_record, resume_stream, write_record
+from riskts.agent.record import State, read_record, resume_stream, write_record
 from riskts.agent.trial import Trial
 from riskts.arms import check_labels
 from riskts.diagnostics.beliefs import Beliefs, check_thompson
@@ -334,7 +334,7 @@ class Agent:
             return self._resume, (self.policy, self._record(), copy.deepcopy(self._rng))
 
     @classmethod
-    def _resume(cls, policy: Policy, record: Record, rng: Seed) -> Self:
+    def _resume(cls, policy: Policy, record: State, rng: Seed) -> Self:
         agent = cls(policy, record.rows.arms, rng, record.horizon)
         agent._replace_trial(record.rows.arms, History(record.rows), policy)
         return agent
@@ -352,9 +352,9 @@ class Agent:
         with self._lock:
             return self._trial.rows()
 
-    def _record(self) -> Record:
+    def _record(self) -> State:
         with self._lock:
-            return Record(self._rows(), self.horizon, self._rng.bit_generator.state)
+            return State(self._rows(), self.horizon, self._rng.bit_generator.state)
 
     def _snapshot(self) -> tuple[Policy, Rows]:
         """The policy and the rows at one moment. Reports then run outside the lock."""

@@ -28,13 +28,20 @@ _BIT_GENERATORS = {
 _LONGEST_BUFFER = 624
 
 
-class Record(NamedTuple):
+class State(NamedTuple):
     rows: Rows
     horizon: int | None
     random_state: Any
 
 
-def write_record(record: Record, path: PathLike) -> None:
+class Record:
+    """What an agent that release 0.1.0 pickled names in place of a `State`."""
+
+    def __new__(cls, labels: Any, horizon: Any, actions: Any, rewards: Any, state: Any) -> Any:
+        return State(Rows(new_table(actions, rewards), labels), horizon, state)
+
+
+def write_record(record: State, path: PathLike) -> None:
     # JSON holds what netCDF's attributes cannot: None, 128-bit integers and any text at all.
     rows = record.rows.trimmed()
     settings = {"labels": rows.arms, "horizon": record.horizon, "random_state": record.random_state}
@@ -51,12 +58,12 @@ def write_record(record: Record, path: PathLike) -> None:
     write_dataset(xr.Dataset(columns, attrs=attrs), path, "agent", version=2 if rows.used else 1)
 
 
-def read_record(path: PathLike) -> Record:
+def read_record(path: PathLike) -> State:
     dataset = read_dataset(path, "agent")
     try:
         labels = check_labels(json.loads(dataset.attrs["labels"]))
         horizon = json.loads(dataset.attrs["horizon"])
-        return Record(
+        return State(
             _read_rows(dataset, labels),
             None if horizon is None else count("horizon", horizon),
             json.loads(dataset.attrs["random_state"]),

@@ -84,6 +84,8 @@ def _standing(advice: Advice, leader: str, chance: float) -> tuple[str, bool]:
         words = "There is no clear winner yet"
     elif Doubt.FRAGILE_LEAD in doubts:
         words = f"There is no winner yet: {leader} leads, but its lead is fragile"
+    elif Doubt.LEAD_BY_FILLING in doubts:
+        words = f"There is no winner yet: {leader} leads only by blocks that were filled in"
     elif Doubt.THIN_TAIL in doubts or pieces < _FEWEST_PIECES:
         words = f"{leader} leads, but the data are too thin to be as sure as the figures say"
     elif chance < _PROBABLE:

@@ -20,6 +20,14 @@ from riskts.risks import Evaluator
 _MOST_FILLED = 1 / 3
 _LEAST_EDGE = 0.2  # 60% against 40%
 _LARGEST_MOVE = 0.1
+_OF_THE_LEAD = {
+    Doubt.FRAGILE_LEAD: "the lead of {leader} over {rivals} is fragile: three more {more} could "
+    "reverse it, whatever prob_best says",
+    Doubt.LEAD_BY_PRIOR: "{leader} leads by the prior alone: on its own rows it is not ahead of "
+    "{rivals}, and that order is fragile, so no arm is a winner yet",
+    Doubt.LEAD_BY_FILLING: "the lead of {leader} over {rivals} rests on filled cells: in the "
+    "blocks that both met it is behind, so no arm is a winner yet",
+}
 
 
 def cautions(summary: Summary) -> list[Caution]:
@@ -82,38 +90,31 @@ def _ties_in_the_tail(summary: Summary) -> Iterator[Caution]:
 
 
 def _weak_lead(summary: Summary) -> Iterator[Caution]:
-    risk, evidence = summary.beliefs.risk, summary.beliefs.evidence
-    medians, observed = summary.table["median"].to_numpy(), summary.table["observed"].to_numpy()
+    evidence, medians = summary.beliefs.evidence, summary.table["median"].to_numpy()
     ranking = [arm for arm in summary.ranking() if evidence.n[arm] and not np.isnan(medians[arm])]
     if not ranking:
         return
     leader, *rivals = ranking
-    samples, fragile, by_prior = evidence.observed, [], []
-    for rival in rivals:
-        if tied(observed[leader], observed[rival]):
-            if np.sign(summary.rho[:, leader] - summary.rho[:, rival]).mean() < _LEAST_EDGE:
-                continue  # there is no lead, but for the luck of the draws
-            constant = len({*samples[leader].values[[0, -1]], *samples[rival].values[[0, -1]]}) == 1
-            if constant or is_fragile(risk, samples[leader], samples[rival]):
-                by_prior.append(evidence.labels[rival])
-        elif observed[leader] > observed[rival]:
-            if is_fragile(risk, samples[leader], samples[rival]):
-                fragile.append(evidence.labels[rival])
-        elif is_fragile(risk, samples[rival], samples[leader]):
-            by_prior.append(evidence.labels[rival])
-
+    doubts = [_doubt_of_lead(summary, leader, rival) for rival in rivals]
     name, more = evidence.labels[leader], "units" if evidence.piece == "unit" else "rows"
-    if fragile:
-        yield Caution(
-            Doubt.FRAGILE_LEAD,
-            (name, *fragile),
-            f"the lead of {quoted(name)} over {listed(fragile)} is fragile: three more {more} "
-            "could reverse it, whatever prob_best says",
-        )
-    if by_prior:
-        yield Caution(
-            Doubt.LEAD_BY_PRIOR,
-            (name, *by_prior),
-            f"{quoted(name)} leads by the prior alone: on its own rows it is not ahead of "
-            f"{listed(by_prior)}, and that order is fragile, so no arm is a winner yet",
-        )
+    for doubt, text in _OF_THE_LEAD.items():
+        pairs = zip(rivals, doubts, strict=True)
+        if others := [evidence.labels[rival] for rival, its in pairs if its is doubt]:
+            words = text.format(leader=quoted(name), rivals=listed(others), more=more)
+            yield Caution(doubt, (name, *others), words)
+
+
+def _doubt_of_lead(summary: Summary, leader: int, rival: int) -> Doubt | None:
+    risk, evidence = summary.beliefs.risk, summary.beliefs.evidence
+    first, second = evidence.observed[leader], evidence.observed[rival]
+    ahead, behind = summary.table["observed"].to_numpy()[[leader, rival]]
+    if tied(ahead, behind):
+        if np.sign(summary.rho[:, leader] - summary.rho[:, rival]).mean() < _LEAST_EDGE:
+            return None  # there is no lead, but for the luck of the draws
+        all_equal = len({*first.values[[0, -1]], *second.values[[0, -1]]}) == 1
+        return Doubt.LEAD_BY_PRIOR if all_equal or is_fragile(risk, first, second) else None
+    if ahead < behind:
+        return Doubt.LEAD_BY_PRIOR if is_fragile(risk, second, first) else None
+    if is_fragile(risk, first, second):
+        return Doubt.FRAGILE_LEAD
+    return Doubt.LEAD_BY_FILLING if evidence.trails_where_both_played(risk, leader, rival) else None

@@ -7,6 +7,7 @@ from riskts._checks import Floats
 from riskts.evidence.cells import Cells
 from riskts.evidence.sample import sums
 
+_LIKE_THE_REST = 8  # rewards: a block with fewer is taken to have much the usual spread
 _LEAST_FREEDOM = 3  # below it the error of a fit has no variance
 
 
@@ -26,18 +27,27 @@ class LeastSquares:
 
 
 class AdditiveFit:
-    """The fit to the cells' means, and draws of it."""
+    """The fit to the cells' means, and draws of it.
+
+    Attributes:
+        levels: By arm.
+        effects: By block.
+        spreads: The standard deviation within each block's cells, against that within all.
+    """
 
     def __init__(self, cells: Cells) -> None:
         present, sizes = cells.present, np.maximum(cells.sizes, 1)
         totals = [sums(arm.blocks, arm.counts * arm.rewards, cells.n_blocks) for arm in cells.arms]
         means = np.array(totals) / np.maximum(cells.rewards, 1)
         squares = sum(
-            arm.counts @ (arm.rewards - own[arm.blocks]) ** 2
+            sums(arm.blocks, arm.counts * (arm.rewards - own[arm.blocks]) ** 2, cells.n_blocks)
             for arm, own in zip(cells.arms, means, strict=True)
         )
-        within_freedom = cells.rewards.sum() - present.sum()
-        within = squares / max(within_freedom, 1)
+        freedoms = cells.rewards.sum(axis=0) - present.sum(axis=0)
+        within_freedom = freedoms.sum()
+        within = np.sum(squares) / max(within_freedom, 1)
+        relative = squares / within if within else freedoms
+        self.spreads = np.sqrt((relative + _LIKE_THE_REST) / (freedoms + _LIKE_THE_REST))
 
         # The interaction of arm and block is what the residuals hold beyond the cells' own noise.
         levels, effects = LeastSquares(present.astype(np.float64))(means)

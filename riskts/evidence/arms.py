@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from riskts._checks import Floats, Integers
+from riskts._ledger import tied
 from riskts.evidence.additive import AdditiveFit
 from riskts.evidence.cells import Cells
-from riskts.evidence.filling import Filling
+from riskts.evidence.filling import Filling, fillings_of
 from riskts.evidence.sample import Sample, Support, sums
+from riskts.risks import Risk
 from riskts.rows import Rows
 
 _ANY_REWARD = Support()
@@ -25,6 +27,7 @@ class Evidence:
         observed: Each arm's rewards, weighed to the common mix of blocks. Their counts add up to
             the number of plain rewards that would say as much (Kish's effective size).
         cells: The rows by arm and block, if they have blocks or units.
+        ranked: With cells, each arm's distinct rewards, and each row's position among them.
         fit: The additive fit, if an arm missed a block.
         fillings: By position, those of the arms that did.
         filled_share: The share of the common mix that is filled in, for each arm.
@@ -37,6 +40,7 @@ class Evidence:
         self.tables = rows.by_arm()
         self.n: Integers = np.array([table["count"].sum() for table in self.tables])
         self.cells = Cells(rows, self.tables) if rows.grouped else None
+        self.ranked: list[tuple[Floats, Integers]] = []
         self.fit: AdditiveFit | None = None
         self.fillings: dict[int, Filling] = {}
         self.filled_share: Floats = np.zeros(len(self.labels))
@@ -48,9 +52,8 @@ class Evidence:
         if incomplete := np.flatnonzero(cells.tried & ~cells.present.all(axis=1)).tolist():
             self.fit = AdditiveFit(cells)
             self.filled_share[incomplete] = ~cells.present[incomplete] @ cells.mix
-            self.fillings = {arm: Filling(cells, self.fit, arm, support) for arm in incomplete}
+            self.fillings = fillings_of(cells, self.fit, incomplete, support)
         self.ranked = [_ranked(arm.rewards) for arm in cells.arms]
-        """With cells: each arm's distinct rewards, and each row's position among them."""
         self.observed = [self._on_common_mix(cells, arm) for arm in range(len(self.labels))]
 
     @property
@@ -65,9 +68,26 @@ class Evidence:
     def labels_where(self, mask: Any) -> tuple[Any, ...]:
         return tuple(self.labels[arm] for arm in np.flatnonzero(mask))
 
-    def _on_common_mix(self, cells: Cells, arm: int) -> Sample:
+    def trails_where_both_played(
+        self, risk: Risk, leader: int, rival: int, tolerance: float = 0.0
+    ) -> bool:
+        """Whether a lead rests on filled cells: in the blocks that both met, it is reversed."""
+        if (cells := self.cells) is None or not self.filled_share[[leader, rival]].any():
+            return False
+        shared = cells.present[leader] & cells.present[rival]
+        if not shared.any():
+            return False
+        ahead, behind = (self.in_blocks(cells, arm, shared).rho(risk) for arm in (leader, rival))
+        return ahead + tolerance < behind and not tied(ahead + tolerance, behind)
+
+    def in_blocks(self, cells: Cells, arm: int, blocks: Any = True) -> Sample:
+        """The arm's rewards with their shares of the common mix, or 0 outside these blocks."""
         rows, (values, ranks) = cells.arms[arm], self.ranked[arm]
-        weights = sums(ranks, rows.counts * cells.weight_by_block(arm)[rows.blocks], len(values))
+        weights = rows.counts * (cells.weight_by_block(arm) * blocks)[rows.blocks]
+        return Sample(values, sums(ranks, weights, len(values)))
+
+    def _on_common_mix(self, cells: Cells, arm: int) -> Sample:
+        values, weights = self.in_blocks(cells, arm)
         if self.fit is not None and arm in self.fillings:
             means = self.fit.levels[arm] + self.fit.effects
             filled, shares = self.fillings[arm].expected(cells.mix, means)

@@ -13,12 +13,13 @@ from scipy.sparse.csgraph import connected_components
 from riskts._checks import Floats, Integers, listed
 from riskts.evidence.sample import sums
 from riskts.rows import Rows, Table
-
-MOST_CELLS = 10**6
+from riskts.rows.table import check_cells
 
 
 class UnlinkedError(ValueError):
     """Some arms share no block, directly or through other arms."""
+
+    groups: Integers  # the same number for arms that are linked, and −1 for those with no rows
 
 
 class ArmRows(NamedTuple):
@@ -42,11 +43,7 @@ class Cells:
     def __init__(self, rows: Rows, tables: list[Table]) -> None:
         block_number, self.n_blocks = _numbering(rows, tables, "block")
         unit_number, self.n_units = _numbering(rows, tables, "unit")
-        if len(tables) * self.n_blocks > MOST_CELLS:
-            raise ValueError(
-                f"arms × blocks must be at most {MOST_CELLS:,}, got {len(tables):,} × "
-                f"{self.n_blocks:,}; use wider blocks. If they are users, pass them as unit"
-            )
+        check_cells(len(tables), self.n_blocks)
         self.has_units = "unit" in rows.used
         self.arms = [
             ArmRows(
@@ -116,8 +113,11 @@ def _check_linked(present: Any, labels: tuple[Any, ...]) -> None:
     groups, group = connected_components(links @ links.T, directed=False)
     if groups > 1:
         some, others = ([labels[arm] for arm in tried[side]] for side in (group == 0, group > 0))
-        raise UnlinkedError(
+        error = UnlinkedError(
             f"{listed(some)} cannot be compared with {listed(others)}: no chain of shared blocks "
             "links them, so a difference may be the blocks'. Play them in one block, or use wider "
             "blocks"
         )
+        error.groups = np.full(len(labels), -1)
+        error.groups[tried] = group
+        raise error

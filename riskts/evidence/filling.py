@@ -1,4 +1,6 @@
-"""The cells that an arm missed, filled with its other rows, shifted by the effects of blocks."""
+"""The cells that an arm missed, filled with its other rows, moved by the effects of blocks."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.random import Generator
@@ -12,71 +14,126 @@ from riskts.evidence.sample import Sample, Support, bins_of_masses, sums
 
 _MOST_GROUPS = 256
 _ATOMS_IN_ALL, _LEAST_ATOMS, _MOST_ATOMS = 1024, 8, 128
+_LONGEST_SCALE, _ON_SCALE = 12, 0.9
 
 
-class Filling:
-    """One arm's missing cells. If they are very many, those of like effect go together."""
+def fillings_of(
+    cells: Cells, fit: AdditiveFit, arms: list[int], support: Support
+) -> dict[int, "Filling"]:
+    scale = _scale_of(cells) if support.atoms is None else support.atoms
+    if scale is None:
+        return {arm: Shifted(cells, fit, arm, support) for arm in arms}
+    return {arm: OnScale(cells, fit, arm, scale) for arm in arms}
 
-    def __init__(self, cells: Cells, fit: AdditiveFit, arm: int, support: Support) -> None:
-        self._support = support
+
+def _scale_of(cells: Cells) -> Floats | None:
+    """The rewards, if they are a few values that recur from block to block, as grades do."""
+    rewards, counts, blocks = (
+        np.concatenate([getattr(arm, name) for arm in cells.arms])
+        for name in ("rewards", "counts", "blocks")
+    )
+    if len(values := np.unique(rewards)) > _LONGEST_SCALE:
+        return None
+    places = values.searchsorted(rewards) * cells.n_blocks + blocks
+    table = sums(places, counts, len(values) * cells.n_blocks).reshape(len(values), -1)
+    recurring = np.count_nonzero(table, axis=1) > 1
+    return values if table[recurring].sum() >= _ON_SCALE * table.sum() else None
+
+
+class Filling(ABC):
+    """One arm's missing cells. If they are very many, those of like effect go together.
+
+    `mix` is each block's share and `means` the arm's mean in it, as blocks × draws.
+    """
+
+    _shape: Sample
+
+    def __init__(self, cells: Cells, fit: AdditiveFit, arm: int) -> None:
         missing = np.flatnonzero(~cells.present[arm])
         missing = missing[np.argsort(fit.effects[missing], kind="stable")]
         groups = bins_of_masses(cells.mix[missing], _MOST_GROUPS)
-        shape = groups[-1] + 1, cells.n_blocks
-        self._members = sparse.csr_array((np.ones(len(missing)), (groups, missing)), shape)
+        self._groups = int(groups[-1]) + 1
+        self._members = sparse.csr_array(
+            (np.ones(len(missing)), (groups, missing)), (self._groups, cells.n_blocks)
+        )
+        self._rows = cells.arms[arm]
+        self._counts = self._rows.counts * cells.weight_by_block(arm)[self._rows.blocks]
+        self._counts *= cells.effective[arm] / self._counts.sum()
 
-        rows = cells.arms[arm]
-        weights = rows.counts * cells.weight_by_block(arm)[rows.blocks]
-        weights *= cells.effective[arm] / weights.sum()
-        if support.atoms is None:
-            residuals = Sample.of(rows.rewards - fit.effects[rows.blocks], weights)
-            atoms = int(np.clip(_ATOMS_IN_ALL // shape[0], _LEAST_ATOMS, _MOST_ATOMS))
-            centre = np.average(residuals.values, weights=residuals.counts)
-            residuals = residuals._replace(values=residuals.values - centre)
-            self._shape, self._ends = _on_few_atoms(residuals, atoms), Ends.of(residuals, Support())
-        else:
-            self._shape = support.on_atoms(rows.rewards, weights)
-        self.atoms = shape[0] * len(self._shape.values)
+    @property
+    def atoms(self) -> int:
+        return self._groups * len(self._shape.values)
 
     def expected(self, mix: Floats, means: Floats) -> Sample:
-        """The cells together, given each block's share and the arm's mean in it."""
-        values, weights = self._placed(mix[:, None], means[:, None], self._shape.counts[None], None)
+        """The cells together, for one mix and its means. The counts are shares of the mix."""
+        values, weights = self.draw(mix[:, None], means[:, None], None, with_ends=False)
         held = weights.ravel() > 0
         return Sample(values.ravel()[held], weights.ravel()[held])
 
     def draw(
-        self, mix: Floats, means: Floats, rng: Generator, *, with_ends: bool
+        self, mix: Floats, means: Floats, rng: Generator | None, *, with_ends: bool
     ) -> tuple[Floats, Floats]:
-        """Values and weights by draw, given blocks × draws. A finite support's values are one row.
+        """Values, in one row for all draws or one for each, and weights by draw.
 
-        `with_ends` adds an atom beyond each end of the residuals, as a plain arm's rewards get.
+        With `rng` the cells' shape is drawn too. `with_ends` gives it an atom beyond each end,
+        as a plain arm's rewards get, where the shape is not bound to a scale.
         """
-        draws, (values, counts) = mix.shape[1], self._shape
-        weights = rng.standard_gamma(counts, (draws, len(counts)))
-        if not with_ends:
-            return self._placed(mix, means, weights, None)
-        low, high = rng.standard_gamma(END_COUNT, (2, draws, 1))
-        values = self._ends.around(values, rng.standard_exponential((draws, 2)))
-        return self._placed(mix, means, weights, (values, np.hstack([low, weights, high])))
+        shares, counts = (self._members @ mix).T, self._shape.counts
+        targets = (self._members @ (mix * means)).T / shares
+        size = len(shares), len(counts)
+        masses = np.broadcast_to(counts, size) if rng is None else rng.standard_gamma(counts, size)
+        return self._placed(shares, targets, masses, rng if with_ends else None)
+
+    @abstractmethod
+    def _placed(
+        self, shares: Floats, targets: Floats, masses: Floats, rng_for_ends: Generator | None
+    ) -> tuple[Floats, Floats]:
+        """The shape under `masses`, moved to each group's target mean and given its share."""
+
+
+class Shifted(Filling):
+    """The arm's residuals, at the mean and with the spread of the block that it missed."""
+
+    def __init__(self, cells: Cells, fit: AdditiveFit, arm: int, support: Support) -> None:
+        super().__init__(cells, fit, arm)
+        self._support, rows = support, self._rows
+        residuals = rows.rewards - fit.levels[arm] - fit.effects[rows.blocks]
+        values, counts = Sample.of(residuals / fit.spreads[rows.blocks], self._counts)
+        centred = Sample(values - np.average(values, weights=counts), counts)
+        atoms = int(np.clip(_ATOMS_IN_ALL // self._groups, _LEAST_ATOMS, _MOST_ATOMS))
+        self._shape, self._ends = _on_few_atoms(centred, atoms), Ends.of(centred, Support())
+        self._spreads = self._members @ (cells.mix * fit.spreads) / (self._members @ cells.mix)
 
     def _placed(
-        self, mix: Floats, means: Floats, weights: Floats, widened: tuple[Floats, Floats] | None
+        self, shares: Floats, targets: Floats, masses: Floats, rng_for_ends: Generator | None
     ) -> tuple[Floats, Floats]:
-        """The shape under `weights`, moved to each cell's mean. `widened` then takes its place."""
-        shares, values = (self._members @ mix).T, self._shape.values
-        targets = (self._members @ (mix * means)).T / shares
-        shifts = targets - (weights @ values / weights.sum(axis=1))[:, None]
-        values, weights = widened or (values, weights)
-        weights = (weights / weights.sum(axis=1, keepdims=True))[:, None]
-        if self._support.atoms is not None:
-            weights = _moved_up(values, weights.repeat(shifts.shape[1], 1), shifts.clip(min=0))
-            weights = _moved_up(-values[::-1], weights[..., ::-1], (-shifts).clip(min=0))[..., ::-1]
-            return values, np.einsum("dg,dga->da", shares, weights)
-        shifted = shifts[..., None] + np.atleast_2d(values)[:, None]
-        shifted = shifted.clip(self._support.low, self._support.high)
-        return shifted.reshape(len(shares), -1), (shares[..., None] * weights).reshape(
-            len(shares), -1
-        )
+        draws, values = len(shares), self._shape.values[None]
+        centres = np.vecdot(masses, values)[:, None] / masses.sum(axis=1, keepdims=True)
+        if rng_for_ends is not None:
+            low, high = rng_for_ends.standard_gamma(END_COUNT, (2, draws, 1))
+            masses = np.hstack([low, masses, high])
+            values = self._ends.around(values, rng_for_ends.standard_exponential((draws, 2)))
+        weights = (masses / masses.sum(axis=1, keepdims=True))[:, None]
+        moved = targets[..., None] + self._spreads[:, None] * (values - centres)[:, None]
+        moved = _within(self._support, moved, weights)
+        return moved.reshape(draws, -1), (shares[..., None] * weights).reshape(draws, -1)
+
+
+class OnScale(Filling):
+    """The arm's own distribution on a few atoms, with mass moved along them to reach the mean."""
+
+    def __init__(self, cells: Cells, fit: AdditiveFit, arm: int, atoms: Floats) -> None:
+        super().__init__(cells, fit, arm)
+        self._shape = Support(atoms=atoms).on_atoms(self._rows.rewards, self._counts)
+
+    def _placed(
+        self, shares: Floats, targets: Floats, masses: Floats, rng_for_ends: Generator | None
+    ) -> tuple[Floats, Floats]:
+        atoms, weights = self._shape.values, masses / masses.sum(axis=1, keepdims=True)
+        gains = targets - (weights @ atoms)[:, None]
+        weights = _moved_up(atoms, weights[:, None].repeat(self._groups, 1), gains.clip(min=0))
+        weights = _moved_up(-atoms[::-1], weights[..., ::-1], (-gains).clip(min=0))[..., ::-1]
+        return atoms[None], np.einsum("dg,dga->da", shares, weights)
 
 
 def _on_few_atoms(centred: Sample, most: int) -> Sample:
@@ -87,6 +144,16 @@ def _on_few_atoms(centred: Sample, most: int) -> Sample:
     means = sums(bins, counts * values, 0) / sizes
     kept = sizes @ means**2
     return Sample(means * np.sqrt(counts @ values**2 / kept) if kept else means, sizes)
+
+
+def _within(support: Support, values: Floats, weights: Floats) -> Floats:
+    """`values` within the bounds. Clipping moves their mean, so they then shrink to that bound."""
+    for sign, bound in ((1, support.low), (-1, support.high)):
+        if np.isfinite(bound) and ((heights := sign * (values - bound)) < 0).any():
+            inside = heights.clip(min=0)
+            wanted, got = np.vecdot(heights, weights).clip(min=0), np.vecdot(inside, weights)
+            values = bound + sign * inside * (wanted / np.where(got > 0, got, 1))[..., None]
+    return values
 
 
 def _moved_up(atoms: Floats, weights: Floats, gains: Floats) -> Floats:

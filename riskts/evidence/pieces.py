@@ -9,13 +9,13 @@ from scipy import sparse
 from riskts._checks import Floats, Integers
 from riskts.evidence.arms import Evidence
 from riskts.evidence.cells import ArmRows, Cells
-from riskts.evidence.merging import EXACT_UP_TO, SINGLE_AT_EACH_END, grid_over
+from riskts.evidence.merging import EXACT_UP_TO, SINGLE_AT_EACH_END, grid_over, sensitive_places
 from riskts.evidence.sample import Sample, bins_by_level, sums
 from riskts.risks import Risk
 
 MOST_UNITS = 1024
 """More are dealt at random into this many groups, which moves an interval's width by about 2%."""
-_PIECES_AN_ARM, _LEAST_PIECES_A_CELL = 1000, 24
+_PIECES_AN_ARM, _LEAST_PIECES_A_CELL = 750, 24
 # Gauss and Hermite's three atoms, which have the first five moments of N(0, 1).
 _NORMAL_ATOMS, _NORMAL_WEIGHTS = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6
 
@@ -41,19 +41,18 @@ def shape_pieces(
 ) -> Pieces:
     """Pieces that keep the shape of the distribution, as finely as ρ needs it."""
     rows, (values, ranks) = cells.arms[arm], evidence.ranked[arm]
+    _, shares = evidence.in_blocks(cells, arm)
+    sample = Sample(values, shares * cells.effective[arm] / shares.sum())
     if rows.units is None:
         pairs = _summed(rows.blocks, ranks, rows.counts, (cells.n_blocks, len(values)))
-        piece = _neighbours_in_cells(pairs, cells.rewards[arm])
+        piece = _neighbours_in_cells(pairs, cells.rewards[arm], sensitive_places(sample, risk))
         blocks, unit_groups = pairs.row[np.diff(piece, prepend=-1) > 0], None
         content = sparse.csr_array((pairs.data, (piece, pairs.col)), (len(blocks), len(values)))
     else:
         piece, blocks, unit_groups = _by_block_and_group(rows, groups[rows.units], cells.n_blocks)
         content = sparse.csr_array(_summed(piece, ranks, rows.counts, (len(blocks), len(values))))
 
-    grid = evidence.support.atoms
-    if grid is None:
-        weights = cells.weight_by_block(arm)[blocks] @ content
-        grid = grid_over(Sample(values, weights * cells.effective[arm] / weights.sum()), risk)
+    grid = grid_over(sample, risk) if evidence.support.atoms is None else evidence.support.atoms
     rewards = content.sum(axis=1)
     shares = sparse.diags_array(1 / rewards) @ content
     on_grid = shares @ _between_neighbours(values, grid)
@@ -109,7 +108,7 @@ def _summed(rows: Integers, columns: Integers, counts: Floats, shape: tuple[int,
     return sparse.csc_array((counts, (rows, columns)), shape).tocsr().tocoo()
 
 
-def _neighbours_in_cells(pairs: Any, rewards: Floats) -> Integers:
+def _neighbours_in_cells(pairs: Any, rewards: Floats, cuts: Integers) -> Integers:
     """A piece for each (block, distinct reward). If they are many, neighbours share one."""
     if pairs.nnz <= EXACT_UP_TO:
         return np.arange(pairs.nnz)
@@ -118,7 +117,8 @@ def _neighbours_in_cells(pairs: Any, rewards: Floats) -> Integers:
     keys = pairs.row * np.int64(bins) + bins_by_level(before / rewards[pairs.row], bins)
     # The arm's outermost rewards may hold most of its variance, so they are never merged.
     outermost = np.minimum(pairs.col, pairs.shape[1] - 1 - pairs.col) < SINGLE_AT_EACH_END
-    return np.cumsum(np.r_[0, (np.diff(keys) != 0) | outermost[1:] | outermost[:-1]])
+    apart = (np.diff(keys) != 0) | (np.diff(cuts.searchsorted(pairs.col, "right")) != 0)
+    return np.cumsum(np.r_[0, apart | outermost[1:] | outermost[:-1]])
 
 
 def _between_neighbours(values: Floats, grid: Floats) -> Any:

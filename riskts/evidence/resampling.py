@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats
+from riskts._checks import Floats, Integers
 from riskts.evidence.arms import Evidence
 from riskts.evidence.cells import Cells
 from riskts.evidence.pieces import MOST_UNITS, Pieces, PiecesOf
+from riskts.evidence.sample import Support
 
 _WEIGHTS_AT_ONCE = 2**20
 
@@ -40,12 +41,7 @@ class Resampler:
         # Resampling the blocks makes up the variance that a Dirichlet draw of a small cell lacks.
         smallest = np.where(cells.present, cells.sizes, np.inf).min(axis=0)
         self._block_shapes = (1 + smallest) / 2
-        # Where a cell is one unit its weight cancels within the cell, so the block takes it on.
-        self._lone_units = np.full(cells.n_blocks, -1)
-        for arm, pieces in self._pieces.items():
-            if pieces.unit_groups is not None:
-                lone = cells.sizes[arm, pieces.blocks] == 1
-                self._lone_units[pieces.blocks[lone]] = pieces.unit_groups[lone]
+        self._lone_units = _lone_units(cells, self._pieces)
 
         atoms = sum(len(pieces.grid) for pieces in self._pieces.values())
         atoms += sum(filling.atoms for filling in evidence.fillings.values())
@@ -73,7 +69,7 @@ class Resampler:
             levels, effects = fit.draw(means, rng)
             for arm, filling in self._evidence.fillings.items():
                 filled = filling.draw(mix, levels[arm] + effects, rng, with_ends=self._with_ends)
-                drawn[arm] = _joined(drawn[arm], *filled)
+                drawn[arm] = _joined(drawn[arm], *filled, self._evidence.support)
         return drawn
 
     def _draw_mix(self, units: Floats, rng: Generator) -> Floats:
@@ -97,6 +93,23 @@ class Resampler:
         return weights
 
 
+def _lone_units(cells: Cells, arms: dict[int, Pieces]) -> Integers:
+    """For each block, a group of units that is the whole of one of its cells, or −1.
+
+    Its weight cancels within the cell, so the block takes it on. Of several, that is the one which
+    fills most cells, since it ties the most blocks together.
+    """
+    best = np.full(cells.n_blocks, -1)
+    for arm, pieces in arms.items():
+        if pieces.unit_groups is not None:
+            lone = cells.sizes[arm, pieces.blocks] == 1
+            groups = pieces.unit_groups[lone]
+            np.maximum.at(
+                best, pieces.blocks[lone], np.bincount(groups)[groups] * MOST_UNITS + groups
+            )
+    return np.where(best < 0, -1, best % MOST_UNITS)
+
+
 def _draw_one_cell(pieces: Pieces, units: Any) -> Resampled:
     """With no blocks the weights can be normalised last, when they are fewest."""
     own = units if len(pieces.rewards) == len(units) else units[pieces.unit_groups]
@@ -111,10 +124,12 @@ def _spread(weights: Floats, on_grid: Any) -> Floats:
     return np.asarray(weights.T @ on_grid, np.float64)
 
 
-def _joined(own: Resampled, values: Floats, weights: Floats) -> Resampled:
-    if values.ndim == 1:  # the same finite support
+def _joined(own: Resampled, values: Floats, weights: Floats, support: Support) -> Resampled:
+    if support.atoms is not None:  # both lie on those
         return Resampled(own.values, own.weights + weights)
-    values = np.hstack([np.broadcast_to(own.values, own.weights.shape), values])
+    values = np.hstack(
+        [np.broadcast_to(own.values, own.weights.shape), np.broadcast_to(values, weights.shape)]
+    )
     order = np.argsort(values, axis=1)
     weights = np.hstack([own.weights, weights])
     return Resampled(np.take_along_axis(values, order, 1), np.take_along_axis(weights, order, 1))

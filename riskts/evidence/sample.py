@@ -50,9 +50,6 @@ class Sample(NamedTuple):
             return Sample(self.values, counts)
         return Sample(np.insert(self.values, place, value), np.insert(self.counts, place, count))
 
-    def mirrored(self) -> "Sample":
-        return Sample(-self.values[::-1], self.counts[::-1])
-
     def rho(self, risk: Risk) -> float:
         """ρ of these rewards, or NaN if there are none."""
         if not len(self.values):

@@ -12,6 +12,7 @@ class Doubt(Enum):
     THIN_TAIL = auto()
     TIED_TAILS = auto()
     FILLED_CELLS = auto()  # much of an arm's figure is filled in for blocks that it missed
+    LEAD_BY_FILLING = auto()  # the leader is behind in the blocks that it shares with a rival
     FRAGILE_LEAD = auto()
     LEAD_BY_PRIOR = auto()  # the leader is not ahead on its own rows
     OWN_MODEL = auto()  # whatever a user's model said

@@ -120,7 +120,9 @@ class GaussianInference(Inference):
         deviations, n = resampled.values - centre, max(sample.size, self.least_for_posterior)
         shifts = np.vecdot(deviations, resampled.weights)
         if self._sigma is not None:
-            undrawn = self._sigma * np.sqrt(2 / (n * (n + 1))) * rng.standard_normal(len(shifts))
+            seen = np.average((sample.values - centre) ** 2, weights=sample.counts)
+            lacking = self._sigma**2 / n - min(seen, self._sigma**2 * (n - 1) / n) / (n + 1)
+            undrawn = np.sqrt(lacking) * rng.standard_normal(len(shifts))
             return DrawnNormals(centre + shifts + undrawn, np.full(len(shifts), self._sigma))
         variances = (np.vecdot(deviations**2, resampled.weights) - shifts**2).clip(min=0)
         widening, student = (

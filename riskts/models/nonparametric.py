@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -152,11 +152,10 @@ class NonparametricInference(Inference):
         def add_ends(
             resampled: dict[int, Resampled], draws: int, rng: Generator
         ) -> Iterator[tuple[int, Drawn]]:
-            for place, (arm, (values, weights)) in enumerate(resampled.items()):
-                # With blocks the ends stand for conditions not yet met, which all arms would meet.
-                if place == 0 or not evidence.has_blocks:
-                    masses, levels = rng.standard_gamma(END_COUNT, (draws, 2)), rng.random(draws)
-                    luck = rng.standard_exponential((draws, 2))
+            # With blocks the ends stand for conditions not yet met, which all arms would meet.
+            shared = _EndFactors.drawn(draws, rng) if evidence.has_blocks else None
+            for arm, (values, weights) in resampled.items():
+                masses, levels, luck = shared or _EndFactors.drawn(draws, rng)
                 inside = special.gammainccinv(met[arm].size, 1 - levels)[:, None]
                 total = inside + masses.sum(axis=1, keepdims=True)
                 low, high = np.hsplit(masses / total, 2)
@@ -178,6 +177,19 @@ class NonparametricInference(Inference):
             yield from _few_rewards(evidence)
         if (level := Evaluator(risk).tail_level) is not None:
             yield from _thin_tails(risk, level, evidence, optimistic)
+
+
+class _EndFactors(NamedTuple):
+    """All that is random about the two end atoms, by draw."""
+
+    masses: Floats
+    levels: Floats  # of the mass of the rewards between them
+    luck: Floats  # how far out they lie
+
+    @classmethod
+    def drawn(cls, draws: int, rng: Generator) -> "_EndFactors":
+        masses, levels = rng.standard_gamma(END_COUNT, (draws, 2)), rng.random(draws)
+        return cls(masses, levels, rng.standard_exponential((draws, 2)))
 
 
 def _few_rewards(evidence: Evidence) -> Iterator[Caution]:

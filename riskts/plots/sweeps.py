@@ -46,7 +46,8 @@ def plot_learning(
 ) -> Figure:
     """Plot each arm's ρ, its interval and P(best) at 25 points along the agent's history.
 
-    P(best) starts once every arm has enough rewards for an estimate.
+    P(best) starts once every arm has enough rewards for an estimate. Counted rows of one arm that
+    follow each other are taken together.
 
     Args:
         agent: An agent with a Thompson policy.
@@ -71,6 +72,9 @@ def plot_learning(
     else:
         spread = np.linspace(0, total, _STEPS + 1)[1:]
     steps = np.unique(np.rint(spread).clip(min(total, 1))).astype(int)
+    if (rows.table["count"] > 1).any():  # never stop between an arm's failures and its successes
+        ends = np.flatnonzero(np.diff(rows.table["arm"], append=-1)) + 1
+        steps = np.unique(ends[ends.searchsorted(steps)])
     seen, summaries = [], []
     for step in steps:
         with suppress(UnlinkedError):  # a later block links the arms

@@ -6,7 +6,7 @@ import numpy as np
 
 from riskts._checks import quoted
 from riskts.rows.labels import kind_of
-from riskts.rows.table import COLUMNS, MOST_REWARDS, ROW, Rows, Table, plain_row
+from riskts.rows.table import COLUMNS, MOST_REWARDS, ROW, Rows, Table, check_cells, plain_row
 
 
 class History:
@@ -54,6 +54,9 @@ class History:
         total = self.n_rewards + rows.table["count"].sum(dtype=np.float64)
         if total > MOST_REWARDS:
             raise ValueError(f"counts must add up to at most {MOST_REWARDS:.0e}, got {total:.3g}")
+        known = self._positions.get("block", {})
+        added = sum(label not in known for label in rows.used.get("block", ()))
+        check_cells(len(rows.arms), len(known) + added)
         if not (len(self) and len(rows)):
             return
         for name in (name for name, column in COLUMNS.items() if column.labelled):

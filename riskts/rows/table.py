@@ -12,6 +12,7 @@ from riskts._checks import Floats
 
 MOST_REWARDS = 10**15
 """The most that the counts of a table may add up to. Floats hold every whole number below it."""
+MOST_CELLS = 10**6
 
 
 class Column(NamedTuple):
@@ -55,6 +56,14 @@ def new_table(arms: Any, rewards: Any, **columns: Any) -> Table:
     for name, column in COLUMNS.items():
         table[name] = columns.get(name, column.default)
     return table
+
+
+def check_cells(n_arms: int, n_blocks: int) -> None:
+    if n_arms * n_blocks > MOST_CELLS:
+        raise ValueError(
+            f"arms × blocks must be at most {MOST_CELLS:,}, got {n_arms:,} × {n_blocks:,}; use "
+            "wider blocks. If they are users, pass them as unit"
+        )
 
 
 def rewards_of(table: Table) -> Floats:

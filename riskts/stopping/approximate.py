@@ -9,7 +9,7 @@ from scipy import special
 from riskts._checks import Floats
 from riskts._ledger import tied
 from riskts._native import inline
-from riskts.evidence import Sample, Support
+from riskts.evidence import Evidence, Sample, Support
 from riskts.evidence.fragility import is_fragile
 from riskts.models import inference_of
 from riskts.policies import Policy
@@ -93,10 +93,17 @@ class AdjustedApproximation(Approximation):
     `sample` is the arm's rewards on the common mix, with counts that add up to its effective size.
     """
 
-    def __init__(self, risk: Risk, sample: Sample, rows: float, draws: Floats) -> None:
+    def __init__(self, risk: Risk, evidence: Evidence, arm: int, draws: Floats) -> None:
+        sample = evidence.observed[arm]
         super().__init__(risk, sample, (-math.inf, math.inf))
         self._size, self._estimate = sample.size, sample.rho(risk)
-        self._rows, self._draws = rows, draws
+        self._evidence, self._arm = evidence, arm
+        self._rows, self._draws = float(evidence.n[arm]), draws
+
+    def beats(self, rival: Self, terms: Terms) -> bool:
+        return super().beats(rival, terms) and not self._evidence.trails_where_both_played(
+            self.risk, self._arm, rival._arm, terms.tolerance
+        )
 
     def _size_at(self, rows: float) -> float:
         return self._size * rows / self._rows

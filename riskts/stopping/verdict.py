@@ -79,7 +79,7 @@ def _contest(rule: StoppingRule, evidence: Evidence, support: tuple[float, float
         rule,
         rows,
         estimates,
-        lambda arm: AdjustedApproximation(risk, samples[arm], rows[arm], draws[:, arm]),
+        lambda arm: AdjustedApproximation(risk, evidence, arm, draws[:, arm]),
     )
 
 

@@ -123,6 +123,13 @@ def test_a_bad_row_is_named_and_changes_nothing(change, error, message):
     assert agent.select() == twin.select()
 
 
+def test_too_many_blocks_are_refused_before_they_stop_the_agent():
+    agent = rt.Agent(POLICY, range(1000))
+    with pytest.raises(ValueError, match="arms × blocks must be at most 1,000,000"):
+        agent.update(0, np.zeros(1001), block=range(1001))
+    assert agent.history.empty
+
+
 def test_one_plain_row_needs_its_block_too():
     with pytest.raises(ValueError, match="earlier rows have a block"):
         agent_with(LOG).update("A", 1.0)

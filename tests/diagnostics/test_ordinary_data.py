@@ -157,3 +157,52 @@ def test_with_no_bound_a_constant_arm_does_not_starve_an_unlucky_one(risk):
     bandit = rt.Bandit({"A": rt.Discrete([0.5]), "B": rt.Discrete([0, 1], [0.1, 0.9])})
     result = rt.simulate(bandit, {"": Unlucky()}, risk, horizon=5000, runs=50, rng=0)
     assert (result.pulls.sel(arm="B", t=5000) > 2500).mean() > 0.8
+
+
+def with_a_missed_block(rewards, usual, last, rival):
+    """Counts of each reward: A's in three usual blocks and a last one, which B missed."""
+    counts = [*usual * 3, *last, *rival * 3]
+    arms, blocks = (
+        np.repeat(list("AAAABBB"), len(rewards)),
+        np.repeat([0, 1, 2, 3, 0, 1, 2], len(rewards)),
+    )
+    return {"arm": arms, "reward": np.tile(rewards, 7), "count": counts, "block": blocks}
+
+
+@pytest.mark.parametrize("sales", [[1.0], np.linspace(0.5, 1.5, 50)], ids=["0 or 1", "revenue"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_bound_does_not_cancel_the_effect_of_a_missed_block(report, sales, sign):
+    def day(sold):
+        return [50_000 - sold, *[sold // len(sales)] * len(sales)]
+
+    rows = with_a_missed_block(sign * np.r_[0, sales], day(2000), day(250), day(1800))
+    model = rt.NonparametricModel(lower=0) if sign > 0 else rt.NonparametricModel(0)
+    table, _ = report(MEAN, model, **rows)
+    assert (sign * table["median"]).tolist() == pytest.approx([0.03125, 0.02725], abs=3e-4)
+
+
+def test_a_missed_block_leaves_grades_on_their_scale(report):
+    rows = with_a_missed_block([0, 1], [2500, 2500], [2750, 2250], [2200, 2800])
+    table, _ = report(rt.ProbabilityAtLeast(1), ANY, **rows)
+    assert table["median"].tolist() == pytest.approx([0.4875, 0.5475], abs=0.003)
+
+
+def test_an_arm_does_not_win_by_missing_the_block_that_holds_the_tail(report):
+    arms, blocks = np.repeat(list("AAAAABBBB"), 1000), np.repeat([0, 1, 2, 3, 4, 0, 1, 2, 3], 1000)
+    scales = np.where(blocks == 4, 300, 100) * np.where(arms == "B", 1.1, 1)
+    rewards = -scales * np.random.default_rng(0).lognormal(0, 0.5, len(arms))
+    table, _ = report(rt.CVaR(0.1), ANY, arms, rewards, block=blocks)
+    assert table["prob_best"]["B"] < 0.5
+
+
+def test_a_lead_that_the_shared_blocks_reverse_is_no_win(report):
+    """The block that B missed has rare disasters, which no shift of its other rows would show."""
+    rewards = np.r_[-1000, np.linspace(-1, 1, 40), np.linspace(-1.3, 0.7, 40)]
+    usual, worse = [0] + [25] * 40 + [0] * 40, [0] * 41 + [25] * 40
+    rows = with_a_missed_block(rewards, usual, [10, *usual[1:]], worse)
+    table, cautions = report(rt.CVaR(0.01), ANY, **rows)
+    assert table["median"].idxmax() == "B"
+    assert "the lead of 'B' over 'A' rests on filled cells" in cautions
+    agent = rt.Agent(rt.ThompsonSampling(rt.CVaR(0.01), ANY), ["A", "B"])
+    agent.update(**rows | {"count": 100 * np.array(rows["count"])})
+    assert not agent.verdict(rt.StoppingRule(rt.CVaR(0.01))).done

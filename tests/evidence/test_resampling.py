@@ -90,13 +90,14 @@ def test_under_the_gaussian_model_groups_that_say_nothing_change_little(column, 
     assert (grouped.std() / plain.std()).tolist() == pytest.approx([1, 1], abs=0.1)
 
 
-def test_units_that_span_blocks_are_resampled_whole():
-    """Ten sites, each with its own difference between the arms, and 30 days at each."""
+@pytest.mark.parametrize("arm", [0, 1])
+def test_units_that_span_blocks_are_resampled_whole(arm):
+    """One arm has ten users, who stay for 30 days each. The other has a new one every day."""
     rng = np.random.default_rng(0)
     lifts, sites = rng.normal(size=10), np.repeat(np.arange(10), 30)
-    log = {"arm": np.repeat([0, 1], 300), "reward": np.r_[lifts[sites], np.zeros(300)]}
-    log |= {"block": np.tile(np.arange(300), 2), "unit": np.tile(sites, 2)}
-    assert resampled(rt.Mean(), log)[0].std() == pytest.approx(lifts.std() / 11**0.5, rel=0.06)
+    log = {"arm": np.repeat([arm, 1 - arm], 300), "reward": np.r_[lifts[sites], np.zeros(300)]}
+    log |= {"block": np.tile(np.arange(300), 2), "unit": np.r_[sites, 10 + np.arange(300)]}
+    assert resampled(rt.Mean(), log)[arm].std() == pytest.approx(lifts.std() / 11**0.5, rel=0.06)
 
 
 @pytest.mark.parametrize("atoms", [None, np.arange(-40.0, 41)], ids=["any", "a scale"])
@@ -118,6 +119,17 @@ def test_a_filled_cell_stays_on_the_support_and_has_the_fitted_mean():
     _, second = evidence_of(log | {"block": list("aaaabb")}, Support(0, 1, np.r_[0.0, 1])).observed
     assert second.values.tolist() == [0, 1]
     assert second.rho(rt.Mean()) == pytest.approx((0.3 + 0.7) / 2)
+
+
+@pytest.mark.parametrize("risk", [rt.VaR(0.002), rt.ProbabilityAtLeast(-2.88)], ids=repr)
+def test_blocks_that_mean_nothing_do_not_narrow_a_far_tail(risk):
+    rewards = stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000)
+    log = {"arm": np.repeat([0, 1], len(rewards)), "reward": np.tile(rewards, 2)}
+    log["block"] = np.arange(2 * len(rewards)) % 40
+    error = (0.002 * 0.998 / 100_000) ** 0.5 / (
+        stats.norm.pdf(2.88) if risk == rt.VaR(0.002) else 1
+    )
+    assert resampled(risk, log)[0].std() == pytest.approx(error, rel=0.1)
 
 
 def test_a_thin_cell_lowers_the_effective_size():
@@ -152,6 +164,10 @@ def test_arms_that_no_block_links_are_not_compared_but_still_picked():
     agent.update(list("ABC"), [1, 0, 0], count=50, block=[1, 2, 2])
     with pytest.raises(ValueError, match="'A' cannot be compared with 'B', 'C'"):
         agent.summary()
-    assert set(agent.select(60)) == set("ABC")
+    agent.update("B", 1, count=50, block=2)
+    assert set(agent.select(60)) == set("AB")  # C is known to be worse than B
+    agent.update("A", [1] * 30, block=1)
+    with pytest.warns(UserWarning, match="picks go to each side at random"):
+        agent.select()
     agent.update("A", 1, count=50, block=2)
     assert agent.prob_best(rng=0)["A"] > 0.99
