@@ -20,7 +20,7 @@ def answer(advice: Advice) -> list[str]:
     summary = advice.summary.iloc[advice.ranking]
     if not summary.n.any():
         return [
-            "Start with the plan below.",
+            "Start with a first round.",
             "There are no results yet, so no arm can be named best.",
         ]
     if len(summary) == 1:

@@ -105,7 +105,8 @@ class Design:
                 for _, own in pd.Series(values).groupby(self._arms)
             ):
                 return None
-            if self._restates_reward(values):
+            # Tested before any binning, which would mix the zeros with small values.
+            if self._restates_reward(values) or self._marks_nothing(values):
                 return None
             levels = _codes(values)
             if levels.max(initial=0) >= _NUMERIC_LEVELS:
@@ -120,15 +121,23 @@ class Design:
         rewards = self._rewards
         if _pairs(levels, _codes(rewards)).max() == levels.max():  # one reward at each level
             return True
+        if self._marks_nothing(levels):
+            return True
         ranges = pd.Series(rewards).groupby(levels).agg(["min", "max"]).sort_values("min")
         if (ranges["min"].to_numpy()[1:] <= ranges["max"].to_numpy()[:-1]).any():
             return False
-        if self._zero_is_bad and len(ranges) == 2 and not ranges.iloc[0].any():
-            return True  # "bought", beside revenue
         # Conditions such as a failed request may split the rewards too, but they leave a gap.
         cuts = ranges["max"].to_numpy()[:-1]
         by_arm = pd.Series(rewards).groupby(self._arms)
         return any(_runs_across(np.unique(own), cuts) for _, own in by_arm)
+
+    def _marks_nothing(self, values: Floats | Integers) -> bool:
+        """Whether one value stands just where the reward is 0, as "no items" does by revenue.
+
+        Among costs a 0 is too good to pass over: it may be a request that failed.
+        """
+        nothing = self._rewards == 0
+        return self._zero_is_bad and np.array_equal(nothing, values == values[nothing.argmax()])
 
     def _restates_reward(self, values: Floats) -> bool:
         """Whether the reward always rises, or falls, with `values`, as a sale does with revenue."""

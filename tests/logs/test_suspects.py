@@ -99,6 +99,8 @@ def test_a_column_that_follows_from_the_reward_is_no_condition(suspects, rng):
     revenue = (score > 1) * rng.lognormal(4, 0.2, 600)
     for reward in (score, grades, revenue):
         assert not suspects({"arm": arm, "reward": reward, "improved": reward > 1})
+    items = (score > 1) * rng.integers(1, 40, 600)
+    assert not suspects({"arm": arm, "reward": revenue, "items": items})
     ms = np.where(score > 1, rng.integers(3, 8, 600), rng.normal(200, 30, 600).round())
     assert suspects({"arm": arm, "reward": ms, "failed": score > 1}) == {("failed", "confounder")}
 
