@@ -134,6 +134,11 @@ def test_libraries_are_loaded_on_first_use():
     assert not [name for name in loaded if name.startswith(("matplotlib", "arviz"))]
 
 
+def test_the_command_reads_its_flags_before_it_loads_a_library():
+    loaded = loaded_by("from riskts.cli import main; assert main(['advise', 'log', '--rsik']) == 2")
+    assert not loaded & {"numpy", "numba", "pandas"}
+
+
 def test_type_checkers_see_the_objects_that_programs_get():
     tree = ast.parse(Path(rt.__file__).read_text(encoding="utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]

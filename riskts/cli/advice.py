@@ -9,8 +9,9 @@ from riskts._checks import listed, quoted
 from riskts.agent import Agent
 from riskts.agent.live import beliefs_of
 from riskts.cli.cautions import warnings_of
+from riskts.cli.flags import USUAL_PICKS
 from riskts.cli.model import choose_model, choose_rule
-from riskts.cli.options import USUAL_PICKS, Options
+from riskts.cli.options import Options
 from riskts.cli.slips import misreadings, remarks
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.diagnostics.cautions import cautions

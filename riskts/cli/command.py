@@ -5,9 +5,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from riskts.cli.advice import advise
-from riskts.cli.options import parse_options
-from riskts.cli.terminal import as_json, as_text, printable
+from riskts.cli.escaping import printable
+from riskts.cli.flags import parse_flags
 
 REFUSED = 2
 # As a shell reports a process that SIGINT or SIGPIPE ended.
@@ -35,7 +34,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> None:
-    options = parse_options(argv)
+    flags = parse_flags(argv)
+    # Only now, since numba and pandas take seconds to import.
+    from riskts.cli.advice import advise
+    from riskts.cli.options import check_options
+    from riskts.cli.terminal import as_json, as_text
+
+    options = check_options(flags)
     advice = advise(options)
     # First, so that a reader who closes the pipe early still gets the report.
     if options.report is not None:

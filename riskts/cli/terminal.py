@@ -9,6 +9,7 @@ import pandas as pd
 
 from riskts.cli import tables, wording
 from riskts.cli.advice import Advice
+from riskts.cli.escaping import printable
 
 _WIDTH = 88
 _HEADING = 12
@@ -49,14 +50,6 @@ def as_text(advice: Advice) -> str:
         [_paragraph("Report", str(report))] if report else [],
     ]
     return "\n\n".join("\n".join(part) for part in parts if part)
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with any characters that would steer the terminal spelt out."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) == "Cc" else character
-        for character in text
-    )
 
 
 def _or_null(value: object) -> object:

@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, stats
 
 import riskts as rt
-from riskts.cli import command, main
+from riskts.cli import main
 
 DRAWS = 4000
 YES_NO = {"A": [1] * 12 + [0] * 18, "B": [1] * 18 + [0] * 12}
@@ -289,7 +289,7 @@ def test_ctrl_c_ends_without_a_traceback(advise, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(command, "advise", interrupt)
+    monkeypatch.setattr("riskts.cli.advice.advise", interrupt)
     assert advise(FEW) == (130, "", "riskts: interrupted\n")
 
 

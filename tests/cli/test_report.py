@@ -12,7 +12,8 @@ import pytest
 
 from riskts.cli import advice
 from riskts.cli.exhibits import exhibits_for
-from riskts.cli.options import parse_options
+from riskts.cli.flags import parse_flags
+from riskts.cli.options import check_options
 
 
 class Page(HTMLParser):
@@ -88,7 +89,8 @@ def test_a_figure_that_says_nothing_is_left_out(tmp_path, sign, order, questions
     log = pd.DataFrame({"arm": ["A", "B"] * 500, "reward": sign * revenue})
     log = log if order == "mixed" else log.sort_values(order, kind="stable")
     log.to_csv(tmp_path / "log.csv")
-    exhibits = exhibits_for(advice.advise(parse_options(["advise", str(tmp_path / "log.csv")])))
+    options = check_options(parse_flags(["advise", str(tmp_path / "log.csv")]))
+    exhibits = exhibits_for(advice.advise(options))
     for exhibit, word in zip(exhibits, questions, strict=True):
         assert word in exhibit.question
 
@@ -96,7 +98,8 @@ def test_a_figure_that_says_nothing_is_left_out(tmp_path, sign, order, questions
 def test_one_plot_a_block_leaves_no_drift_to_show(tmp_path):
     log = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), columns=["A", "B"])
     log.to_csv(tmp_path / "log.csv", index_label="block")
-    options = parse_options(["advise", str(tmp_path / "log.csv"), "--wide", "--block", "block"])
+    flags = parse_flags(["advise", str(tmp_path / "log.csv"), "--wide", "--block", "block"])
+    options = check_options(flags)
     assert "drift" not in str([*exhibits_for(advice.advise(options))])
 
 
