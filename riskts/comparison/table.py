@@ -25,7 +25,7 @@ def compare(result: xr.Dataset, reference: str | None = None) -> pd.DataFrame:
         | --- | --- |
         | `regret`, `se` | the mean regret at the last round, and its standard error |
         | `q95` | the 95th percentile of that regret |
-        | `best_arm_share` | the share of pulls that went to arms with no gap |
+        | `best_arm_share` | the share of pulls that went to arms with no gap in that round |
         | `excess` | the mean of this policy's regret less the reference's, run by run |
         | `excess_low`, `excess_high` | Student's 95% interval for `excess` |
 
@@ -68,9 +68,8 @@ def _check_result(result: xr.Dataset) -> xr.Dataset:
         name: each if "policy" in each.dims else each.expand_dims("policy")
         for name, each in outcomes_of_stopping(result).items()
     }
-    result = (
-        result[["regret", "pulls"]].expand_dims(dropped).assign(endings | {"gap": result["gap"]})
-    )
+    counts = [name for name in ("regret", "pulls", "best_pulls") if name in result]
+    result = result[counts].expand_dims(dropped).assign(endings | {"gap": result["gap"]})
     if not (names := result.indexes["policy"]).is_unique:
         raise ValueError(
             f"policies must have different names, got {names[names.duplicated()][0]!r} twice; "
@@ -92,7 +91,10 @@ def _rank(result: xr.Dataset, reference: str | None) -> pd.DataFrame:
     final = result.isel(t=int(result["t"].argmax("t")), drop=True)
     regret, pulls = final["regret"], final["pulls"]
     total = pulls.sum("arm")
-    share = pulls.where(final["gap"] == 0).sum("arm") / total.where(total > 0)
+    best_pulls = pulls.where((final["gap"] == 0).all({"stretch"} & {*final.dims})).sum("arm")
+    if "best_pulls" in final:  # xr.concat may have joined a changing bandit's result to others
+        best_pulls = final["best_pulls"].fillna(best_pulls)
+    share = best_pulls / total.where(total > 0)
 
     level = estimate(regret)
     best = level["policy"].values[level["mean"].argmin("policy")]

@@ -51,6 +51,9 @@ class FullLearner(Learner, Protocol):
     def scores(self, rng: Generator) -> Floats:
         """Return each arm's score."""
 
+    def recommend(self) -> int | None:
+        """Return the arm that it has settled on, if it is a learner that settles."""
+
     def observe(self, table: Table) -> None:
         """Take in rows."""
 

@@ -5,16 +5,27 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from riskts._checks import Floats, Integers
 from riskts._native import count_below, kernel
 from riskts._streams import RngAddress, generator_at
 from riskts.arms import Bandit
+from riskts.arms.changing import AnyBandit, stretches_of
 from riskts.models.state import Capacity
-from riskts.policies import Policy, runs_on_engine, start_learner
+from riskts.policies import FullLearner, Policy, runs_on_engine, start_learner
 from riskts.policies.learner import observe, pick
 from riskts.policies.pace import SECONDS_PER_CALL, Pace
 from riskts.rows import Table
+from riskts.runs.delays import (
+    ROUNDS_DRAWN_AHEAD,
+    Delay,
+    Queue,
+    new_queue,
+    receive,
+    send,
+    with_next_block,
+)
 from riskts.stopping import StoppingRule
 from riskts.stopping.watch import Watch, most_atoms
 
@@ -22,6 +33,7 @@ from riskts.stopping.watch import Watch, most_atoms
 # other draws for other sizes, so the sizes must depend on nothing but the number of the block.
 _BLOCKS = (256, 2048, 8192)
 BYTES_PER_ARM = 8 * _BLOCKS[-1]
+_DELAY_STREAM = (0, 1)
 
 
 class Plan(NamedTuple):
@@ -30,6 +42,7 @@ class Plan(NamedTuple):
     batch_size: int
     trace: bool
     rule: StoppingRule | None = None
+    delay: Delay = 0
 
 
 class Ending(NamedTuple):
@@ -54,13 +67,30 @@ class Environment(NamedTuple):
     remaining: Integers
     pulls: Integers
     batch: Table  # rows that the policy has yet to see
+    queue: Queue  # under a delay they wait here instead
     checkpoints: Integers
     run: Run
 
 
+class _Supply:
+    """Fills a run's predrawn rewards from the arms of one stretch."""
+
+    def __init__(self, bandit: Bandit, rngs: list[Generator], world: Environment) -> None:
+        self._arms, self._rngs, self._blocks_drawn = bandit.arms, rngs, [0] * len(rngs)
+        self._predrawn, self._remaining = world.predrawn, world.remaining
+        for arm in range(len(rngs)):
+            self.draw_ahead(arm)
+
+    def draw_ahead(self, arm: int) -> None:
+        size = _BLOCKS[min(self._blocks_drawn[arm], len(_BLOCKS) - 1)]
+        self._predrawn[arm, :size] = self._arms[arm].sample(size, self._rngs[arm])[::-1]
+        self._remaining[arm] = size
+        self._blocks_drawn[arm] += 1
+
+
 def play_run(
     policy: Policy,
-    bandit: Bandit,
+    bandit: AnyBandit,
     plan: Plan,
     seed: int,
     instance: int,
@@ -69,41 +99,47 @@ def play_run(
 ) -> Run:
     """Play one run. `report` hears of the rounds played as they go by, and may raise to stop it.
 
-    The policy and each arm have a stream of their own, fixed by `seed`, `instance` and `run`.
+    The policy, the delays and each arm in each stretch have a stream of their own, fixed by
+    `seed`, `instance` and `run`.
     """
-    n_arms = len(bandit.arms)
-    rng, *arm_rngs = (
-        np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(instance, run, stream)))
-        for stream in range(n_arms + 1)
-    )
+
+    def stream(*key: int) -> Generator:
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(instance, run, *key)))
+
+    n_arms, stretches = len(bandit.labels), stretches_of(bandit, plan.horizon)
+    rng, delay_rng = stream(0), stream(*_DELAY_STREAM) if plan.delay else None
     learner = start_learner(policy, n_arms, plan.horizon)
     if not runs_on_engine(policy):
-        learner.domain.check_bandit(bandit)  # a user's policy may hand over a built-in learner
+        for stretch in stretches.values():  # a user's policy may hand over a built-in learner
+            learner.domain.check_bandit(stretch)
     batch = learner.prepare_run(plan.horizon, min(plan.batch_size, plan.horizon))
-    world, blocks_drawn = _new_environment(n_arms, plan, batch), [0] * n_arms
+    world = _new_environment(n_arms, plan, batch)
     watch = None
     if plan.rule:
         capacity = Capacity(most_atoms(bandit, plan.horizon), plan.horizon)
         watch = Watch(plan.rule, policy, capacity, world.predrawn, world.remaining, world.pulls)
 
-    def draw_ahead(arm: int) -> None:
-        size = _BLOCKS[min(blocks_drawn[arm], len(_BLOCKS) - 1)]
-        world.predrawn[arm, :size] = bandit.arms[arm].sample(size, arm_rngs[arm])[::-1]
-        world.remaining[arm] = size
-        blocks_drawn[arm] += 1
-
-    for arm in range(n_arms):
-        draw_ahead(arm)
     pace, played, reported, last_report = Pace(), 0, 0, time.perf_counter()
     look, ending = 0, None
+    stretch_ends = iter([*(start - 1 for start in stretches if start > 1), plan.horizon])
+    stretch_end, delays_end = 0, 0 if plan.delay else plan.horizon
     while played < plan.horizon and not ending:
         if played == look:
             look = watch.next_look(played, plan.batch_size, plan.horizon) if watch else plan.horizon
-        played, last_arm = learner.run(_play, rng, world, played, pace.next_stop(played, look))
+        if played == stretch_end:
+            later = (played,) if played else ()
+            arm_rngs = [stream(arm + 1, *later) for arm in range(n_arms)]
+            supply = _Supply(stretches[played + 1], arm_rngs, world)
+            stretch_end = next(stretch_ends)
+        if delay_rng and played == delays_end:
+            world = world._replace(queue=with_next_block(world.queue, plan.delay, delay_rng))
+            delays_end += ROUNDS_DRAWN_AHEAD
+        stop = pace.next_stop(played, min(look, stretch_end, delays_end))
+        played, last_arm = learner.run(_play, rng, world, played, stop)
         if world.remaining[last_arm] == 0 and played < plan.horizon:
             if watch:
                 watch.catch_up()
-            draw_ahead(last_arm)
+            supply.draw_ahead(last_arm)
         if watch and played == look:
             ending = _ending(watch, learner, world, played, plan)
         if time.perf_counter() - last_report > SECONDS_PER_CALL:
@@ -116,7 +152,7 @@ def play_run(
 
 
 def _ending(
-    watch: Watch, learner: Any, world: Environment, played: int, plan: Plan
+    watch: Watch, learner: FullLearner, world: Environment, played: int, plan: Plan
 ) -> Ending | None:
     contest = watch.look()
     if contest.is_met():
@@ -136,6 +172,7 @@ def _new_environment(n_arms: int, plan: Plan, batch: Table) -> Environment:
         remaining=np.zeros(n_arms, np.int64),
         pulls=np.zeros(n_arms, np.int64),
         batch=batch,
+        queue=new_queue(plan.delay, plan.horizon),
         checkpoints=np.array(plan.checkpoints, np.int64),
         run=Run(
             pulls=np.zeros((len(plan.checkpoints), n_arms), np.int64),
@@ -155,20 +192,25 @@ def _play(
     """
     rng, batch_size, run = generator_at(rng_address), len(world.batch), world.run
     waiting, checkpoint = start % batch_size, count_below(world.checkpoints, start + 1)
-    arm = 0
+    arm, delayed = 0, len(world.queue.delays) > 0
     for step in range(start, stop):
         arm = pick(state, rng)
         world.remaining[arm] -= 1
         world.pulls[arm] += 1
         reward = world.predrawn[arm, world.remaining[arm]]
 
-        row = world.batch[waiting]
-        row["arm"], row["reward"] = arm, reward
+        if delayed:
+            send(world.queue, step, arm, reward)
+        else:
+            row = world.batch[waiting]
+            row["arm"], row["reward"] = arm, reward
         waiting += 1
         if waiting == batch_size:
-            for each in range(batch_size):
+            each = waiting = 0
+            # One call of `observe` serves both, since each call is compiled apart.
+            while receive(world.queue, step, world.batch[0]) if delayed else each < batch_size:
                 observe(state, world.batch[each])
-            waiting = 0
+                each += not delayed
 
         if len(run.actions):
             run.actions[step], run.rewards[step] = arm, reward

@@ -10,7 +10,8 @@ import xarray as xr
 
 from riskts._checks import Floats, Integers
 from riskts._version import __version__
-from riskts.risks import Risk
+from riskts.arms.changing import AnyBandit, ChangingBandit, starts_of, stretches_of
+from riskts.risks import Risk, true_gaps
 from riskts.runs.loop import Run
 from riskts.runs.study import Study
 
@@ -74,18 +75,38 @@ def run_bytes(n_checkpoints: int, n_arms: int, traced_rounds: int) -> int:
     return 8 * n_checkpoints * (n_arms + 1) + 12 * traced_rounds
 
 
-def to_dataset(
-    study: Study, outcomes: Outcomes, seed: int, risk: Risk, rho: Floats, gap: Floats
-) -> xr.Dataset:
-    """The result, with an `instance` dim. It shares the memory of `outcomes`."""
+class Truth(NamedTuple):
+    """The arms' true values, by instance, stretch and arm. The instances share the stretches."""
+
+    starts: Integers
+    rho: Floats
+    gap: Floats
+
+    @classmethod
+    def of(cls, bandits: Sequence[AnyBandit], risk: Risk, horizon: int) -> "Truth":
+        starts, known, values = starts_of(bandits, horizon), dict[Any, Any](), []
+        for bandit in bandits:
+            stretches = stretches_of(bandit, horizon)
+            own = np.array([true_gaps(each, risk, known) for each in stretches.values()])
+            values.append(own[np.searchsorted(list(stretches), starts, side="right") - 1])
+        rho, gap = np.moveaxis(np.array(values), 2, 0).copy()
+        return cls(np.array(starts), rho, gap)
+
+
+def to_dataset(study: Study, outcomes: Outcomes, seed: int, risk: Risk, truth: Truth) -> xr.Dataset:
+    """The result, with an `instance` dim. It shares the memory of `outcomes`.
+
+    The plan's checkpoints must include the last round of each stretch.
+    """
     plan, pulls = study.plan, outcomes.arrays["pulls"]
+    ends = np.searchsorted(plan.checkpoints, truth.starts[1:])
     policies = dict(zip(study.names, map(describe, study.policies), strict=True))
     result = xr.Dataset(
         {
-            "regret": ((*_RUN_DIMS, "t"), _regret(pulls, gap)),
+            "regret": ((*_RUN_DIMS, "t"), _weighted_pulls(pulls, truth.gap, ends)),
             "pulls": ((*_RUN_DIMS, "t", "arm"), pulls),
-            "rho": (("instance", "arm"), rho),
-            "gap": (("instance", "arm"), gap),
+            "rho": (("instance", "stretch", "arm"), truth.rho),
+            "gap": (("instance", "stretch", "arm"), truth.gap),
         },
         coords={
             "instance": np.arange(len(study.bandits)),
@@ -103,6 +124,14 @@ def to_dataset(
             "version": __version__,
         },
     )
+    if any(isinstance(bandit, ChangingBandit) for bandit in study.bandits):
+        best_pulls = _weighted_pulls(pulls, 1.0 * (truth.gap == 0), ends).astype(np.int64)
+        result = result.assign(best_pulls=((*_RUN_DIMS, "t"), best_pulls))
+        result = result.assign_coords(stretch=truth.starts)
+    else:
+        result = result.squeeze("stretch")
+    if plan.delay:
+        result.attrs["delay"] = describe(plan.delay)
     if plan.rule:
         endings = {name: (_RUN_DIMS, outcomes.arrays[name]) for name in ENDING}
         result = result.assign(endings | {"tolerance": ((), plan.rule.tolerance)})
@@ -113,7 +142,19 @@ def to_dataset(
     return result.assign(trace).assign_coords(step=np.arange(1, plan.horizon + 1))
 
 
-def _regret(pulls: Integers, gap: Floats) -> Floats:
+def _weighted_pulls(pulls: Integers, weights: Floats, ends: Integers) -> Floats:
+    """The sum over pulls of the arm's weight in that stretch. `ends` splits the checkpoints."""
+    totals = []
+    for stretch, counted in enumerate(np.split(pulls, ends, axis=-2)):
+        if stretch:
+            counted = counted - pulls[..., ends[stretch - 1] - 1, None, :]
+        totals.append(_inner(counted, weights[:, stretch]))
+        if stretch:
+            totals[-1] += totals[-2][..., -1:]
+    return np.concatenate(totals, axis=-1) if len(ends) else totals[0]
+
+
+def _inner(pulls: Integers, gap: Floats) -> Floats:
     """Σ pulls × gap. Not by BLAS, whose rounding differs by row, so that regret could fall."""
     n_instances, n_arms = gap.shape
     rows = pulls.reshape(n_instances, -1, n_arms)

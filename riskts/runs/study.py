@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from riskts.arms import Bandit
+from riskts.arms.changing import AnyBandit
 from riskts.policies import Policy, is_interpreted
 from riskts.risks import Evaluator
 from riskts.runs.loop import Plan
@@ -13,7 +13,7 @@ from riskts.runs.loop import Plan
 class Study:
     """What is to be played. A single bandit is instance 0."""
 
-    bandits: Sequence[Bandit]
+    bandits: Sequence[AnyBandit]
     names: Sequence[str]
     policies: Sequence[Policy]
     plan: Plan

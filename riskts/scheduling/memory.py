@@ -39,10 +39,12 @@ class Footprint(NamedTuple):
         batch_size: int,
         trace: bool,
         watched_atoms: int,
+        queue: int,
     ) -> "Footprint":
         """`runs` counts those of one policy on all instances.
 
-        `watched_atoms` is how many different rewards a stopping rule may have to keep.
+        `watched_atoms` is how many different rewards a stopping rule may have to keep, and
+        `queue` the bytes of the rewards that are on their way.
         """
         steps = horizon if trace else 0
         output = run_bytes(n_checkpoints, n_arms, steps)
@@ -51,7 +53,7 @@ class Footprint(NamedTuple):
         largest = max(learners, key=learners.__getitem__)
         result = runs * len(policies) * output + coordinates
         rewards_in_hand = BYTES_PER_ARM * n_arms + 16 * batch_size
-        rewards_in_hand += BYTES_PER_ATOM * watched_atoms
+        rewards_in_hand += BYTES_PER_ATOM * watched_atoms + queue
         return cls(result, int(learners[largest]) + rewards_in_hand + output, largest, trace)
 
     def spare_bytes(self) -> int:

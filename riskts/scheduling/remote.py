@@ -54,7 +54,7 @@ def play_remotely(
     """Play every run that `outcomes` lacks, with at most `at_once` tasks submitted at a time."""
     key = uuid.uuid4().hex
     parcels = _Parcels(study, workers)
-    interpreted, plan = study.interpreted, study.plan._replace(rule=None)  # that is in the parcels
+    interpreted, plan = study.interpreted, study.plan._replace(rule=None, delay=0)  # in the parcels
     waiting = outcomes.missing()
     run_seconds = [math.inf] * len(study.policies)
     tasks: dict[Future[list[_Played]], list[Job]] = {}
@@ -147,7 +147,7 @@ class _Parcels:
         # Jobs come in order of instance, so earlier bandits are never needed again.
         self._bandits = {
             instance: self._bandits.get(instance)
-            or self._pack(self._study.bandits[instance], "the bandit")
+            or self._pack((self._study.bandits[instance], self._study.plan.delay), "the bandit")
             for instance in {job.instance for job in jobs}
         }
         return {job.policy: self._policies[job.policy] for job in jobs}, self._bandits
@@ -222,11 +222,11 @@ def _play_task(task: _Task, policies: dict[int, bytes], bandits: dict[int, bytes
     for job in task.jobs:
         if study is None:
             policy, rule, imports = _unpack_policy(task.study_key, policies[job.policy])
-            bandit = _unpack_bandit(bandits[job.instance])
+            bandit, delay = _unpack_bandit(bandits[job.instance])
         else:
             policy, imports, bandit = study.policies[job.policy], {}, study.bandits[job.instance]
-            rule = study.plan.rule
-        plan = task.plan._replace(rule=rule)
+            rule, delay = study.plan.rule, study.plan.delay
+        plan = task.plan._replace(rule=rule, delay=delay)
         with _INTERPRETER if task.interpreted[job.policy] else nullcontext():
             start = time.perf_counter()
             try:

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import Floats, Integers, Seed, count, everywhere, floats
+from riskts._checks import Integers, Seed, count, everywhere, floats
 from riskts.arms import Bandit
+from riskts.arms.changing import AnyBandit, stretches_of
 from riskts.policies import Policy, check_bandit, check_policy
 from riskts.risks import Evaluator, Risk
+from riskts.runs.delays import Delay
+from riskts.runs.outcomes import Truth
 from riskts.stopping.rule import StoppingRule, check_rule, domain_of
 
 _LONGEST_HORIZON = 2**53  # past it, floats cannot count rounds
 
 
-def check_bandits(bandit: Any) -> list[Bandit]:
-    if isinstance(bandit, Bandit):
+def check_bandits(bandit: Any) -> list[AnyBandit]:
+    if isinstance(bandit, AnyBandit):
         return [bandit]
     rule = "bandit must be a Bandit or a list of them"
     fix = "wrap the arms in riskts.Bandit(arms)"
@@ -27,7 +30,7 @@ def check_bandits(bandit: Any) -> list[Bandit]:
     if not bandits:
         raise ValueError(f"{rule}, got an empty list")
     for instance, each in enumerate(bandits):
-        if not isinstance(each, Bandit):
+        if not isinstance(each, AnyBandit):
             raise TypeError(f"{rule}, got {type(each).__name__} at position {instance}; {fix}")
         if each.labels != bandits[0].labels:
             raise ValueError(
@@ -107,20 +110,31 @@ def choose_seed(rng: Seed) -> int:
         raise TypeError(f"rng must be an integer, a numpy Generator or None, got {rng!r}") from None
 
 
-def check_rewards_fit(bandits: Sequence[Bandit], policies: Mapping[str, Policy]) -> None:
+def check_rewards_fit(
+    bandits: Sequence[AnyBandit], policies: Mapping[str, Policy], horizon: int
+) -> None:
     """Refuse a study in which an arm can pay what a policy cannot take."""
     for name, policy in policies.items():
         for instance, bandit in enumerate(bandits):
-            try:
-                check_bandit(policy, bandit)
-            except ValueError as error:
-                where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
-                raise ValueError(f"policy {name!r} cannot play {where}: {error}") from None
+            for start, stretch in stretches_of(bandit, horizon).items():
+                try:
+                    check_bandit(policy, stretch)
+                except ValueError as error:
+                    where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
+                    where += f" from round {start}" * (start > 1)
+                    raise ValueError(f"policy {name!r} cannot play {where}: {error}") from None
 
 
-def check_stop(stop: object, bandits: Sequence[Bandit]) -> StoppingRule:
+def check_stop(stop: object, bandits: Sequence[AnyBandit], delay: Delay) -> StoppingRule:
     rule = check_rule("stop", stop)
+    if delay:
+        raise ValueError(
+            f"stop= judges each reward as it is paid, so it takes no delay, got delay={delay!r}; "
+            "batch_size= holds rewards back from the policy and the rule alike"
+        )
     for instance, bandit in enumerate(bandits):
+        if not isinstance(bandit, Bandit):
+            raise TypeError("stop= assumes arms that never change, got a ChangingBandit")
         try:
             domain_of(rule).check_bandit(bandit)
         except ValueError as error:
@@ -129,21 +143,21 @@ def check_stop(stop: object, bandits: Sequence[Bandit]) -> StoppingRule:
     return rule
 
 
-def warn_if_tail_is_blind(bandits: Sequence[Bandit], risk: Risk, rho: Floats, gap: Floats) -> None:
-    """Warn where arms tie because ρ reads only an extreme reward that they share."""
+def warn_if_tail_is_blind(bandits: Sequence[AnyBandit], risk: Risk, truth: Truth) -> None:
+    """Warn where arms always tie because ρ reads only an extreme reward that they share."""
     if (alpha := Evaluator(risk).tail_level) is None:
         return
     blind = [
         instance
-        for instance in np.flatnonzero(~gap.any(axis=1)).tolist()
-        if _fills_tail(bandits[instance], alpha)
+        for instance in np.flatnonzero(~truth.gap.any(axis=(1, 2))).tolist()
+        if _fills_tail(stretches_of(bandits[instance], 1)[1], alpha)
     ]
     # Among many random instances a few such ties are to be expected, and do no harm.
     if 10 * len(blind) >= len(bandits):
         where = f" in {len(blind)} of {len(bandits)} instances" if len(bandits) > 1 else ""
         warnings.warn(
             f"{risk!r} cannot tell the arms apart{where}: one reward fills the whole tail of "
-            f"each, so all score {rho[blind[0], 0]:g} and every policy has zero regret; "
+            f"each, so all score {truth.rho[blind[0], 0, 0]:g} and every policy has zero regret; "
             "use a larger alpha",
             stacklevel=3,
         )

@@ -7,11 +7,13 @@ import numpy as np
 import xarray as xr
 
 from riskts._checks import Seed, count, flag
-from riskts.arms import Bandit
+from riskts.arms import Bandit, ChangingBandit
+from riskts.arms.changing import AnyBandit, starts_of
 from riskts.policies import Policy
-from riskts.risks import Risk, check_risk, true_gaps
+from riskts.risks import Risk, check_risk
+from riskts.runs.delays import check_delay, queue_bytes
 from riskts.runs.loop import Plan
-from riskts.runs.outcomes import Outcomes, to_dataset
+from riskts.runs.outcomes import Outcomes, Truth, to_dataset
 from riskts.runs.study import Study
 from riskts.scheduling.executors import check_executor
 from riskts.scheduling.local import count_cores, play_locally
@@ -26,7 +28,7 @@ from riskts.storage.study_folder import Store, keeping
 
 
 def simulate(
-    bandit: Bandit | Sequence[Bandit],
+    bandit: Bandit | ChangingBandit | Sequence[Bandit | ChangingBandit],
     policies: Mapping[str, Policy],
     risk: Risk,
     *,
@@ -36,6 +38,7 @@ def simulate(
     checkpoints: int | Sequence[int] | np.ndarray = 100,
     trace: bool = False,
     batch_size: int = 1,
+    delay: Any = 0,
     stop: StoppingRule | None = None,
     n_jobs: int = -1,
     executor: Any = None,
@@ -45,9 +48,11 @@ def simulate(
     """Play each policy on a bandit many times, and measure its regret in `risk`.
 
     Regret after t rounds is Σ pulls × gap, where an arm's gap is the best true ρ less its own.
+    On a `ChangingBandit` each pull counts with the gap of its own round.
 
     A run does not depend on `runs`, `n_jobs`, `executor`, `store`, `checkpoints`, `trace`, the
     policy's name or the other policies. Within a run, the j-th pull of an arm pays the same for
+    every policy; on a `ChangingBandit`, the j-th within a stretch. Round t has the same delay for
     every policy.
 
     Args:
@@ -63,6 +68,9 @@ def simulate(
             spread so that they suit both a log and a linear axis. The horizon is always one.
         trace: Also record the action and reward of every round.
         batch_size: Policies see their rewards only after every `batch_size` rounds.
+        delay: How many more rounds are played before a reward is seen: a number, or a distribution
+            as for an arm. Fractions are rounded up. With `batch_size` the reward then waits for the
+            end of a batch. An index policy counts a pick as a pull while it waits.
         stop: End each run once this rule is met. It is checked each time that the rounds have
             grown by 4%, or by ten if that is more, at the end of a batch. `pulls` and `regret` then
             stay flat, and a trace has the action −1 and the reward NaN.
@@ -88,6 +96,9 @@ def simulate(
         | `recommended` | policy, run | with `stop`: a position in `arm` |
         | `tolerance` | | with `stop`: the rule's |
 
+        On a `ChangingBandit`, `rho` and `gap` also have the dim `stretch`, labelled by first round,
+        and `best_pulls` (policy, run, t) counts the pulls that had no gap.
+
         A run that reaches the horizon recommends the rule's leader, unless its learner has a
         `recommend()` that names an arm.
 
@@ -111,29 +122,31 @@ def simulate(
     risk, trace = check_risk(risk), flag("trace", trace)
     horizon, runs = arguments.check_horizon(horizon), count("runs", runs)
     batch_size = min(count("batch_size", batch_size), horizon)
-    stop = None if stop is None else arguments.check_stop(stop, bandits)
+    delay, stretch_ends = check_delay(delay, horizon), np.array(starts_of(bandits, horizon))[1:] - 1
+    stop = None if stop is None else arguments.check_stop(stop, bandits, delay)
     progress = None if progress is None else flag("progress", progress)
     cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
 
     footprint = Footprint.of(
         policies,
         runs=runs * len(bandits),
-        n_checkpoints=arguments.count_checkpoints(checkpoints, horizon),
+        n_checkpoints=arguments.count_checkpoints(checkpoints, horizon) + len(stretch_ends),
         n_arms=len(bandits[0].labels),
         horizon=horizon,
         batch_size=batch_size,
         trace=trace,
         watched_atoms=max(most_atoms(each, horizon) for each in bandits) if stop else 0,
+        queue=queue_bytes(delay, horizon, batch_size),
     )
     spare = footprint.spare_bytes()
     at_once = footprint.runs_within(spare) if workers is None else workers.fit(footprint, spare)
 
-    plan = Plan(horizon, arguments.place_checkpoints(checkpoints, horizon), batch_size, trace, stop)
+    wanted = arguments.place_checkpoints(checkpoints, horizon)
+    plan = Plan(horizon, np.union1d(wanted, stretch_ends), batch_size, trace, stop, delay)
     study = Study(bandits, list(policies), list(policies.values()), plan, runs)
-    arguments.check_rewards_fit(bandits, policies)
-    known: dict[Any, Any] = {}
-    rho, gap = map(np.array, zip(*(true_gaps(each, risk, known) for each in bandits), strict=True))
-    arguments.warn_if_tail_is_blind(bandits, risk, rho, gap)
+    arguments.check_rewards_fit(bandits, policies, horizon)
+    truth = Truth.of(bandits, risk, horizon)
+    arguments.warn_if_tail_is_blind(bandits, risk, truth)
 
     outcomes, seed = Outcomes(study), arguments.choose_seed(rng)
     folder = None if store is None else Store(store, study, outcomes)
@@ -149,5 +162,7 @@ def simulate(
             else:
                 play_remotely(study, seed, outcomes, report, workers, at_once, stored=bool(folder))
 
-    result = to_dataset(study, outcomes, seed, risk, rho, gap)
-    return result.squeeze("instance", drop=True) if isinstance(bandit, Bandit) else result
+    result = to_dataset(study, outcomes, seed, risk, truth)
+    if len(wanted) < len(plan.checkpoints):
+        result = result.sel(t=wanted)
+    return result.squeeze("instance", drop=True) if isinstance(bandit, AnyBandit) else result

@@ -6,7 +6,7 @@ import numpy as np
 
 from riskts._checks import Floats, Integers
 from riskts._native import kernel
-from riskts.arms import Bandit
+from riskts.arms.changing import AnyBandit, stretches_of
 from riskts.evidence import Sample
 from riskts.models.reward_tree import BYTES_PER_REWARD, RewardTree, insert, new_tree
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
@@ -23,9 +23,10 @@ BYTES_PER_ATOM = BYTES_PER_REWARD + 72  # in the tree, in the lists, and at a lo
 _LEAST_WAIT, _LOOKS_PER_E_FOLD = 10, 25
 
 
-def most_atoms(bandit: Bandit, horizon: int) -> int:
+def most_atoms(bandit: AnyBandit, horizon: int) -> int:
     """How many different rewards a run can bring, counted arm by arm."""
-    return min(horizon, sum(len(arm.atoms[0]) if arm.atoms else horizon for arm in bandit.arms))
+    arms = (arm for stretch in stretches_of(bandit, horizon).values() for arm in stretch.arms)
+    return min(horizon, sum(len(arm.atoms[0]) if arm.atoms else horizon for arm in arms))
 
 
 class _Seen(NamedTuple):

@@ -62,9 +62,10 @@ def save(result: xr.Dataset, path: PathLike) -> None:
             f"result must be an xarray Dataset, as simulate returns, got {type(result).__name__}; "
             "call save(result, path), or agent.save(path) for an agent"
         )
-    # A release without stopping rules would take a run that stopped early for one that went on.
-    stopped = "stopped_at" in result or "stop" in result.attrs
-    write_dataset(result, path, "result", version=2 if stopped else 1)
+    # A release without stopping rules would take a run that stopped early for one that went on,
+    # and one without changing bandits would take a stretch's gaps for those of the whole run.
+    newer = "stop" in result.attrs or {"stopped_at", "stretch", "best_pulls"} & {*result.variables}
+    write_dataset(result, path, "result", version=2 if newer else 1)
 
 
 def load(path: PathLike) -> xr.Dataset:

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,8 +20,11 @@ import numpy as np
 import xarray as xr
 
 from riskts._version import __version__
+from riskts.arms import Bandit
+from riskts.arms.changing import ChangingBandit, stretches_of
 from riskts.fingerprints.digest import fingerprint
 from riskts.policies import Policy
+from riskts.runs.delays import Delay
 from riskts.runs.outcomes import ENDING, Outcomes, describe
 from riskts.runs.study import Study
 from riskts.scheduling.progress import Report
@@ -56,15 +59,18 @@ class Store:
             raise ValueError(f"store must be a folder, got the file {self._folder}")
         self._study, self._outcomes = study, outcomes
         self._saved = np.zeros_like(outcomes.finished)
-        self._bandits = np.array([fingerprint(bandit.arms) for bandit in study.bandits])
-        self._lasting = np.array(
-            [fingerprint([arm.lasting_identity() for arm in each.arms]) for each in study.bandits]
+        self._bandits = _identify_bandits(study, lambda bandit: bandit.arms)
+        self._lasting = _identify_bandits(
+            study, lambda bandit: [arm.lasting_identity() for arm in bandit.arms]
         )
         self._policies = [
             self._identify(name, policy)
             for name, policy in zip(study.names, study.policies, strict=True)
         ]
         self._rule = _identify_rule(study.plan.rule)
+        self._delay = _identify_delay(study.plan.delay)
+        changing = any(isinstance(bandit, ChangingBandit) for bandit in study.bandits)
+        self._version = 2 if self._rule or self._delay or changing else 1
 
     def _identify(self, name: str, policy: Policy) -> str:
         try:
@@ -84,6 +90,7 @@ class Store:
                 seed, adopt_seed = int(part.attrs["seed"]), False
             self._check_settings(part, seed)
             self._check_rule(part)
+            self._check_delay(part)
             self._check_bandits(part)
             self._take(part, self._match_policies(part))
         self._saved = self._outcomes.finished.copy()
@@ -112,6 +119,11 @@ class Store:
         if stored == given:
             self._refuse(f"with stop={stored} before its functional changed", "undo that change")
         self._refuse(f"with stop={stored}, not {given}", f"pass stop={stored}")
+
+    def _check_delay(self, part: xr.Dataset) -> None:
+        if part.attrs.get("delay_fingerprint") != self._delay.get("delay_fingerprint"):
+            stored, given = part.attrs.get("delay", 0), self._delay.get("delay", 0)
+            self._refuse(f"with delay={stored}, not {given}", f"pass delay={stored}")
 
     def _check_bandits(self, part: xr.Dataset) -> None:
         wanted = part["instance"].values < len(self._bandits)
@@ -183,7 +195,7 @@ class Store:
         for start in range(0, len(unsaved), step):
             jobs = np.unravel_index(unsaved[start : start + step], self._saved.shape)
             path = self._folder / f"runs-{uuid.uuid4().hex}.nc"
-            write_dataset(self._part(jobs, seed), path, "study", version=2 if self._rule else 1)
+            write_dataset(self._part(jobs, seed), path, "study", version=self._version)
             self._saved[jobs] = True
 
     def _part(self, jobs: tuple[np.ndarray, ...], seed: int) -> xr.Dataset:
@@ -206,7 +218,7 @@ class Store:
                 "policy": [self._study.names[each] for each in policies],
                 "t": self._study.plan.checkpoints,
             },
-            attrs={**self._settings(seed), **self._rule, "version": __version__},
+            attrs={**self._settings(seed), **self._rule, **self._delay, "version": __version__},
         )
 
     def _settings(self, seed: int) -> dict[str, Any]:
@@ -219,6 +231,24 @@ class Store:
             with suppress(TypeError, ValueError):  # the next call will say what is wrong
                 if (after := fingerprint(policy)) != before:
                     _BEFORE_PLAY[self._folder, name, after] = policy, before
+
+
+def _identify_bandits(study: Study, identity: Callable[[Bandit], Any]) -> np.ndarray:
+    """A bandit that does not change within the horizon is known as a plain one is."""
+    marks = []
+    for bandit in study.bandits:
+        stretches = stretches_of(bandit, study.plan.horizon)
+        known = {start: identity(stretch) for start, stretch in stretches.items()}
+        marks.append(fingerprint(known if len(known) > 1 else known[1]))
+    return np.array(marks)
+
+
+def _identify_delay(delay: Delay) -> dict[str, str]:
+    """The attributes by which a file knows its delay. Without one it has none."""
+    if not delay:
+        return {}
+    mark = fingerprint(delay if isinstance(delay, int) else delay.lasting_identity())
+    return {"delay": describe(delay), "delay_fingerprint": mark}
 
 
 def _identify_rule(rule: StoppingRule | None) -> dict[str, str]:

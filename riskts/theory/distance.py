@@ -3,6 +3,7 @@
 import pandas as pd
 
 from riskts.arms import Bandit
+from riskts.arms.changing import refuse_changing
 from riskts.risks import Risk, check_risk, true_gaps
 
 
@@ -17,6 +18,7 @@ def gaps(bandit: Bandit, risk: Risk) -> pd.Series:
         >>> gaps(bandit, rt.CVaR(0.5)).to_dict()
         {'sure': 0.0, 'coin': 1.0}
     """
+    refuse_changing(bandit, "an arm's gap")
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be a riskts.Bandit, got {bandit!r}")
     _, gap = true_gaps(bandit, check_risk(risk))

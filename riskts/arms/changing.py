@@ -1,0 +1,102 @@
+"""A bandit whose arms change at given rounds."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from riskts._checks import count, set_fields
+from riskts.arms.bandit import Bandit
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ChangingBandit:
+    """A problem to simulate, in which each stretch of rounds has a `Bandit` of its own.
+
+    Regret is against the best arm of each round. A slow drift is many short stretches.
+
+    Args:
+        stretches: The first round of each stretch, and its bandit. Rounds count from 1, and the
+            last stretch has no end. All the bandits have the same labels, in the same order.
+
+    Attributes:
+        labels: The labels of the arms.
+        starts: The first round of each stretch, ascending.
+        bandits: The bandit of each stretch.
+
+    Examples:
+        >>> import riskts as rt
+        >>> before = rt.Bandit({"A": rt.Discrete([2]), "B": rt.Discrete([1])})
+        >>> after = rt.Bandit({"A": rt.Discrete([0]), "B": rt.Discrete([1])})
+        >>> bandit = ChangingBandit({1: before, 2001: after})
+        >>> bandit.at(2000) == before, bandit.at(2001) == after, bandit.bounds
+        (True, True, (0.0, 2.0))
+    """
+
+    labels: tuple[Any, ...]
+    starts: tuple[int, ...]
+    bandits: tuple[Bandit, ...]
+
+    def __init__(self, stretches: Mapping[int, Bandit]) -> None:
+        if not isinstance(stretches, Mapping):
+            raise TypeError(
+                "stretches must map a first round to each Bandit, as in {1: before, 2001: after}, "
+                f"got a {type(stretches).__name__}"
+            )
+        starts = sorted(count("the first round of a stretch", start) for start in stretches)
+        if starts[:1] != [1]:
+            got = starts[0] if starts else "no stretch"
+            raise ValueError(f"the first stretch must start at round 1, got {got}")
+        for start in starts:
+            if not isinstance(bandit := stretches[start], Bandit):
+                raise TypeError(
+                    f"the stretch from round {start} must be a Bandit, got a "
+                    f"{type(bandit).__name__}; wrap the arms in riskts.Bandit(arms)"
+                )
+            if bandit.labels != stretches[1].labels:
+                raise ValueError(
+                    "all stretches must have the same labels in the same order, got "
+                    f"{bandit.labels} from round {start} and {stretches[1].labels} from round 1"
+                )
+        bandits = tuple(stretches[start] for start in starts)
+        set_fields(self, labels=bandits[0].labels, starts=tuple(starts), bandits=bandits)
+
+    def at(self, t: int) -> Bandit:
+        """The bandit of round `t`."""
+        return self.bandits[bisect_right(self.starts, count("t", t)) - 1]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest end of any arm's support, in any stretch."""
+        lows, highs = zip(*(bandit.bounds for bandit in self.bandits), strict=True)
+        return min(lows), max(highs)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"ChangingBandit({dict(zip(self.starts, self.bandits, strict=True))})"
+
+
+AnyBandit: TypeAlias = Bandit | ChangingBandit
+
+
+def stretches_of(bandit: AnyBandit, horizon: float) -> dict[int, Bandit]:
+    """The stretches that start within `horizon` rounds. A plain bandit has one."""
+    if isinstance(bandit, Bandit):
+        return {1: bandit}
+    pairs = zip(bandit.starts, bandit.bandits, strict=True)
+    return {start: stretch for start, stretch in pairs if start <= horizon}
+
+
+def starts_of(bandits: Sequence[AnyBandit], horizon: int) -> list[int]:
+    """The rounds at which a stretch of any of these starts."""
+    return sorted({start for bandit in bandits for start in stretches_of(bandit, horizon)})
+
+
+def refuse_changing(bandit: object, what: str) -> None:
+    if isinstance(bandit, ChangingBandit):
+        raise TypeError(
+            f"{what} is defined only for arms that never change, got a ChangingBandit; "
+            "bandit.at(t) is the Bandit of one round"
+        )
