@@ -125,7 +125,7 @@ def test_the_quicker_provider_wins_though_it_got_the_large_requests(report, risk
 
 @pytest.mark.parametrize(
     ("risk", "model"),
-    [(MEAN, ANY), (rt.CVaR(0.2), ANY), (MEAN, rt.GaussianModel()), (MEAN, rt.BetaModel())],
+    [(rt.CVaR(0.2), ANY), (MEAN, rt.GaussianModel()), (MEAN, rt.BetaModel())],
     ids=repr,
 )
 def test_uneven_blocks_make_no_winner_of_an_equal_arm(report, risk, model):

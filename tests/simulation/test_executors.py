@@ -14,6 +14,7 @@ from concurrent.futures import (
     ThreadPoolExecutor,
 )
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, KilledWorker, LocalCluster
@@ -244,7 +245,10 @@ def test_a_cluster_that_gives_up_says_why_and_the_study_resumes(
 
     monkeypatch.setattr(remote, "play_run", play_one_then_stick)
     options = {"policies": {"Thompson": thompson}, "store": tmp_path}
+    # A worker in this process opens a client of its own, which would stay the default one.
+    monkeypatch.setattr("distributed.client._global_clients", {})
     with (
+        dask.config.set(scheduler=None),
         LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
         ThreadPoolExecutor(1) as fate,
