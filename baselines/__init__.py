@@ -4,6 +4,7 @@ from baselines.bonus import UUCB, BernsteinCVaRUCB, BrownUCB, RhoLCB
 from baselines.greedy import EpsilonGreedy, ExploreThenCommit, SuccessiveRejects
 from baselines.mean import KLUCB, UCB
 from baselines.optimistic import DKWUCB, CVaRUCB
+from baselines.subsampling import SubSampling
 
 __all__ = [
     "DKWUCB",
@@ -16,5 +17,6 @@ __all__ = [
     "EpsilonGreedy",
     "ExploreThenCommit",
     "RhoLCB",
+    "SubSampling",
     "SuccessiveRejects",
 ]

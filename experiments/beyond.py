@@ -1,136 +1,258 @@
-"""Two steps past the papers, neither of which has a proof.
+"""Which policy should I use? The regret of each beside Thompson sampling's, with the same model.
 
-A Dirichlet prior of 1/m on each of m atoms, and OptimisticThompson with and without its taper.
-Each changes one thing in the published policy, and is measured against it.
+The constants of OptimisticGittins were chosen on `tuning_beds`, and are reported on
+`reported_beds`. The two tuned rivals get more: their best setting for each bed, from another seed.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from scipy import stats
 
 import riskts as rt
+from baselines import ExploreThenCommit, RhoLCB
 from experiments import problems
 from experiments.flight_data import flights_bandit
 from experiments.study import SEED, Study
 
-PUBLISHED = "published"
-MARKERS = {PUBLISHED: "D", "prior 1/m": "s", "optimistic": "o", "with taper": "^"}
+THOMPSON = "Thompson"
+MARKERS = {
+    "Gittins": "o",
+    "Gittins, anytime": "s",
+    "tapered Thompson": "^",
+    "tuned UCB": "v",
+    "tuned commit": "x",
+}
+LONG_BEDS = ("close coins", "normals", "gumbels")
 
 
 @dataclass(frozen=True)
 class Bed:
-    """A test bed: one bandit played many times, or many played once, and the published model."""
+    """One bandit played many times, or many played once.
+
+    `has_rivals` is false where ρ of an arm's own rewards, which the rivals need, costs O(n).
+    """
 
     name: str
     bandit: rt.Bandit | list[rt.Bandit]
+    risk: rt.Risk
     model: Any
-    alpha: float = 0.1
-
-    @property
-    def risk(self) -> rt.CVaR:
-        return rt.CVaR(self.alpha)
+    has_rivals: bool = True
 
     def policies(self) -> dict[str, Any]:
-        policies: dict[str, Any] = {PUBLISHED: rt.ThompsonSampling(self.risk, self.model)}
-        if isinstance(self.model, rt.DirichletModel):
-            default = rt.DirichletModel(self.model.support)
-            policies["prior 1/m"] = rt.ThompsonSampling(self.risk, default)
-        policies["optimistic"] = rt.OptimisticThompson(self.risk, self.model)
-        policies["with taper"] = rt.OptimisticThompson(self.risk, self.model, taper=True)
-        return policies
+        return {
+            THOMPSON: rt.ThompsonSampling(self.risk, self.model),
+            "Gittins": rt.OptimisticGittins(self.risk, self.model),
+            "Gittins, anytime": rt.OptimisticGittins(self.risk, self.model, anytime=True),
+        }
+
+    def rivals(self, horizon: int, trials: int) -> dict[str, Any]:
+        if not self.has_rivals:
+            return {}
+        risk, scales = self.risk, 1e-4 * 2.0 ** np.arange(-1, 7)
+        bonuses = [RhoLCB(risk, sigma=1, lipschitz=1, scale=scale) for scale in scales]
+        commits = [ExploreThenCommit(risk, 5 * 2**power) for power in range(7)]
+        return {
+            "tapered Thompson": rt.OptimisticThompson(risk, self.model, taper=True),
+            "tuned UCB": self.best_of(bonuses, horizon, trials),
+            "tuned commit": self.best_of(commits, horizon, trials),
+        }
+
+    def best_of(self, policies: list[Any], horizon: int, trials: int) -> Any:
+        named = {repr(policy): policy for policy in policies}
+        result = self.play(rt.simulate, named, horizon, trials, rng=SEED + 1, progress=False)
+        return named[rt.compare(result)["regret"].idxmin()]
+
+    def play(
+        self,
+        simulate: Callable[..., xr.Dataset],
+        policies: dict[str, Any],
+        horizon: int,
+        trials: int,
+        **options: Any,
+    ) -> xr.Dataset:
+        many = isinstance(self.bandit, list)
+        bandit = self.bandit[:trials] if isinstance(self.bandit, list) else self.bandit
+        options |= {"runs": 1 if many else trials, "checkpoints": [horizon * 9 // 10, horizon]}
+        return simulate(bandit, policies, self.risk, horizon=horizon, **options)
 
 
-def beds(n_problems: int) -> list[Bed]:
-    multinomials = problems.random_multinomials(n_problems, SEED)
-    dirichlet = rt.DirichletModel(problems.TENTHS, prior=1)
-    nonparametric = rt.NonparametricModel(upper=1)
-    flights = flights_bandit()
+def tuning_beds(n_problems: int) -> list[Bed]:
+    mean, cvar, bounded = rt.Mean(), rt.CVaR(0.1), rt.NonparametricModel(upper=1)
+    coins = np.random.default_rng(100).random((n_problems, 10)).tolist()
+    multinomials, flights = problems.random_multinomials(n_problems, 100), flights_bandit()
+    normals = problems.normals([0, 0.5, -0.3, 1], [0.5, 1, 0.5, 1.5])
     return [
-        *(Bed(f"multinomials {a}", multinomials, dirichlet, a) for a in (0.1, 0.5, 0.9)),
-        Bed("rounded Beta arms", problems.rounded_beta_arms(), dirichlet),
-        Bed("Beta arms", problems.beta_arms(), nonparametric),
-        Bed("flights", flights, rt.NonparametricModel(upper=flights.bounds[1])),
-        Bed("rare disaster", problems.rare_disaster(), nonparametric),
+        Bed("random coins", list(map(problems.bernoulli, coins)), mean, rt.BetaModel()),
+        Bed("two coins", problems.bernoulli([0.8, 0.9]), mean, rt.BetaModel()),
+        Bed("multinomials", multinomials, cvar, rt.DirichletModel(problems.TENTHS, prior=1)),
+        Bed("Beta arms", problems.beta_arms(), cvar, bounded),
+        Bed("flights", flights, cvar, rt.NonparametricModel(flights.bounds[1]), has_rivals=False),
+        Bed("rare disaster", problems.rare_disaster(), cvar, bounded),
+        Bed("unequal normals", normals, cvar, rt.GaussianModel()),
+    ]
+
+
+def reported_beds(n_problems: int) -> list[Bed]:
+    mean, beta, bounded = rt.Mean(), rt.BetaModel(), rt.NonparametricModel(upper=1)
+    stars, blend = rt.DirichletModel(problems.STARS), 0.5 * mean + 0.5 * rt.CVaR(0.25)
+    floored = rt.Constrained(mean, rt.CVaR(0.2), at_least=0.3, penalty=3)
+    clicks = problems.bernoulli([0.1, 0.06, 0.05, 0.05, 0.03, 0.03, 0.02, 0.01])
+    normals = problems.normals([1, 0.8, 0.5, 0.4, 0, -0.5], [1] * 6)
+    funds = problems.normals([0.3, 0.6, 1, 0.1, 1.2], [0.4, 0.7, 1.5, 0.3, 2])
+    gumbels = rt.Bandit(
+        [stats.gumbel_l(*pair) for pair in [(0, 0.5), (1, 1.2), (-0.5, 0.4), (0, 1)]]
+    )
+    betas = rt.Bandit(
+        [stats.beta(*shape) for shape in [(12, 10), (6, 4), (2, 1), (20, 22), (3, 3)]]
+    )
+    return [
+        Bed("clicks", clicks, mean, beta),
+        Bed("close coins", problems.bernoulli([0.55, 0.5, 0.45, 0.4, 0.3]), mean, beta),
+        Bed("stars, blend", problems.random_ratings(n_problems, 1), blend, stars),
+        Bed("stars, variance", problems.random_ratings(n_problems, 2), rt.MeanVariance(0.5), stars),
+        Bed("normals", normals, mean, rt.GaussianModel(sigma=1)),
+        Bed("funds, entropic", funds, rt.Entropic(1), rt.GaussianModel(), has_rivals=False),
+        Bed("truncated normals", problems.hard(), rt.CVaR(0.25), bounded),
+        Bed("gumbels", gumbels, rt.CVaR(0.2), rt.NonparametricModel()),
+        Bed("Betas, floor", betas, floored, bounded, has_rivals=False),
+        Bed("Betas, quantile", betas, rt.VaR(0.25), bounded, has_rivals=False),
     ]
 
 
 def measure(result: xr.Dataset) -> pd.DataFrame:
-    """Each policy's mean regret and 99th percentile, and their ratios to the published policy's.
+    """Each policy's mean regret and 99th percentile, and their ratios to Thompson sampling's.
 
     `wrong_arm` is the share of runs whose most played arm, between the last two checkpoints, is
     not a best one.
     """
     trials = [dim for dim in ("instance", "run") if dim in result.dims]
-    regret = result["regret"].isel(t=-1, drop=True)
-    published = regret.sel(policy=PUBLISHED, drop=True)
-    means = regret.mean(trials)
-    ratio = means / means.sel(policy=PUBLISHED, drop=True)
+    regret = result["regret"].isel(t=-1, drop=True).stack(trial=trials)
+    regret = regret.drop_vars(["trial", *trials])
+    thompson = regret.sel(policy=THOMPSON, drop=True)
+    ratio = regret.mean("trial") / thompson.mean()
     # The delta method, on runs that are paired by their rewards.
-    spread = (regret - ratio * published).std(trials, ddof=1)
-    q99 = regret.quantile(0.99, trials).drop_vars("quantile")
+    spread = (regret - ratio * thompson).std("trial", ddof=1)
+    again = np.random.default_rng(SEED).integers(thompson.size, size=(200, thompson.size))
+    resampled = regret.isel(trial=xr.DataArray(again, dims=("resample", "trial")))
     favourite = result["pulls"].diff("t").isel(t=-1, drop=True).argmax("arm")
     columns = {
-        "regret": means,
+        "regret": regret.mean("trial"),
         "ratio": ratio,
-        "ratio_se": spread / np.sqrt(published.size) / published.mean(),
-        "q99": q99,
-        "q99_ratio": q99 / q99.sel(policy=PUBLISHED, drop=True),
+        "ratio_se": spread / np.sqrt(thompson.size) / thompson.mean(),
+        "q99_ratio": _tail_ratio(regret),
+        "q99_ratio_se": _tail_ratio(resampled).std("resample"),
         "wrong_arm": (result["gap"].isel(arm=favourite) > 0).mean(trials),
     }
-    return xr.Dataset(columns).to_dataframe()
+    return xr.Dataset(columns).to_dataframe()[list(columns)]
+
+
+def _tail_ratio(regret: xr.DataArray) -> xr.DataArray:
+    q99 = regret.quantile(0.99, "trial").drop_vars("quantile")
+    return q99 / q99.sel(policy=THOMPSON, drop=True)
+
+
+def overall(table: pd.DataFrame) -> pd.DataFrame:
+    """Over the beds that each policy played: the geometric mean of its ratios, and its worst."""
+    logs = table.assign(log=np.log(table["ratio"]), noise=(table["ratio_se"] / table["ratio"]) ** 2)
+    by_policy = logs.groupby("policy", sort=False)
+    mean, beds = np.exp(by_policy["log"].mean()), by_policy.size()
+    columns = {
+        "beds": beds,
+        "ratio": mean,
+        "ratio_se": mean * np.sqrt(by_policy["noise"].sum()) / beds,
+        "worst_ratio": by_policy["ratio"].max(),
+        "worst_q99_ratio": by_policy["q99_ratio"].max(),
+        "wrong_arm": by_policy["wrong_arm"].mean(),
+    }
+    return pd.DataFrame(columns)
 
 
 def plot_measures(table: pd.DataFrame, axes: list[Axes]) -> None:
     names = table.index.unique("bed")
     mean_ax, tail_ax, wrong_ax = axes
-    for position, (policy, marker) in enumerate(MARKERS.items()):
+    for position, (policy, marker) in enumerate({**MARKERS, THOMPSON: "D"}.items()):
         rows = table.xs(policy, level="policy")
-        heights = names.get_indexer(rows.index) + 0.17 * (position - 1.5)
-        colour = "0.3" if policy == PUBLISHED else f"C{position - 1}"
-        style: dict[str, Any] = {"fmt": marker, "color": colour, "markersize": 5}
+        heights = names.get_indexer(rows.index) + 0.14 * (position - 2.5)
+        colour = "0.3" if policy == THOMPSON else f"C{position}"
+        style: dict[str, Any] = {"fmt": marker, "color": colour, "markersize": 4.5}
         wrong_ax.errorbar(100 * rows["wrong_arm"], heights, label=policy, **style)
-        if policy != PUBLISHED:
+        if policy != THOMPSON:
             mean_ax.errorbar(rows["ratio"], heights, xerr=1.96 * rows["ratio_se"], **style)
-            tail_ax.errorbar(rows["q99_ratio"], heights, **style)
+            tail_ax.errorbar(rows["q99_ratio"], heights, xerr=1.96 * rows["q99_ratio_se"], **style)
     for ax in axes:
         for row in range(0, len(names), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     for ax in (mean_ax, tail_ax):
         ax.axvline(1, color="0.3", linewidth=1)
-        ax.set_xlabel("ratio to the published policy")
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.set_xlabel("ratio to Thompson sampling, with a 95% interval")
     mean_ax.set_yticks(range(len(names)), names)
-    mean_ax.set(title="Mean regret, with a 95% interval", ylim=(len(names) - 0.5, -0.5))
+    mean_ax.set(title="Mean regret", ylim=(len(names) - 0.5, -0.5))
     tail_ax.set(title="99th percentile of regret")
     wrong_ax.set(title="Settled on a wrong arm", xlabel="% of runs")
-    wrong_ax.legend(loc="lower right")
+    wrong_ax.figure.legend(loc="outside lower center", ncols=6)
+
+
+def run_beds(
+    study: Study, name: str, beds: list[Bed], size: tuple[int, int], *, batch_size: int = 1
+) -> pd.DataFrame:
+    """Play and tabulate the beds. `size` is the horizon and the runs."""
+    (horizon, trials), tables = size, {}
+    for bed in beds:
+        policies = bed.policies() | bed.rivals(horizon, max(trials // 10, 2))
+        simulate = partial(study.simulate, "_".join(re.findall(r"\w+", f"{name} {bed.name}")))
+        tables[bed.name] = measure(bed.play(simulate, policies, *size, batch_size=batch_size))
+    table = pd.concat(tables, names=["bed"])
+    title = f"Regret after {horizon:,} rounds in batches of {batch_size}, over {trials:,} runs"
+    study.table(name, table, title)
+    study.table(f"{name}_overall", overall(table), "Over all these beds")
+    return table
+
+
+def compare_priors(study: Study, horizon: int, trials: int) -> None:
+    """The default Dirichlet prior of 1/m on each of m atoms, against the papers' 1."""
+    risk, tables = rt.CVaR(0.1), {}
+    policies = {
+        THOMPSON: rt.ThompsonSampling(risk, rt.DirichletModel(problems.TENTHS, prior=1)),
+        "prior 1/m": rt.ThompsonSampling(risk, rt.DirichletModel(problems.TENTHS)),
+    }
+    for bed in [
+        Bed("multinomials", problems.random_multinomials(trials, SEED), risk, None),
+        Bed("rounded", problems.rounded_beta_arms(), risk, None),
+    ]:
+        simulate = partial(study.simulate, f"priors_{bed.name}")
+        tables[bed.name] = measure(bed.play(simulate, policies, horizon, trials))
+    study.table("priors", pd.concat(tables, names=["bed"]), "The prior 1/m against the prior 1")
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tuning-beds", action="store_true", help="play only the tuning beds")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    study = Study.from_command_line("beyond", __doc__, argv)
-    horizon, trials = study.size((5_000, 500), quick=(200, 4))
-
-    tables = {}
-    for bed in beds(trials):
-        result = study.simulate(
-            bed.name.lower().replace(" ", "_"),
-            bed.bandit,
-            bed.policies(),
-            bed.risk,
-            horizon=horizon,
-            runs=1 if isinstance(bed.bandit, list) else trials,
-            checkpoints=[horizon * 9 // 10, horizon],
-        )
-        tables[bed.name] = measure(result)
-
-    table = pd.concat(tables, names=["bed"])
-    study.table("beyond", table, f"CVaR regret after {horizon:,} rounds, over {trials:,} runs")
-    with study.figure("beyond", 1, 3, panel=(4.0, 4.4), sharey=True) as axes:
+    study = Study.from_command_line("beyond", __doc__, argv, _add_options)
+    size = study.size((3_000, 1_000), quick=(100, 4))
+    if study.options.tuning_beds:
+        run_beds(study, "tuning", tuning_beds(size[1]), size)
+        return
+    beds = reported_beds(size[1])
+    table = run_beds(study, "beyond", beds, size)
+    with study.figure("beyond", 1, 3, panel=(4.0, 6.0), sharey=True) as axes:
         plot_measures(table, axes)
+    few = [replace(bed, has_rivals=False) for bed in beds if bed.name in LONG_BEDS]
+    run_beds(study, "long", few, study.size((100_000, 200), quick=(200, 2)))
+    run_beds(study, "batches", few, study.size((3_000, 400), quick=(100, 2)), batch_size=50)
+    compare_priors(study, *study.size((5_000, 500), quick=(100, 4)))
 
 
 if __name__ == "__main__":

@@ -9,11 +9,22 @@ import riskts as rt
 
 UNIT = (0.0, 1.0)
 TENTHS = np.linspace(0, 1, 11)
+STARS = np.arange(1, 6)
 BETA_SHAPES = [(20, 6), (18, 7), (14, 7)]
 
 
 def bernoulli(chances: list[float]) -> rt.Bandit:
     return rt.Bandit([rt.Discrete([0, 1], [1 - chance, chance]) for chance in chances])
+
+
+def normals(means: list[float], sds: list[float]) -> rt.Bandit:
+    return rt.Bandit([stats.norm(mean, sd) for mean, sd in zip(means, sds, strict=True)])
+
+
+def random_ratings(problems: int, rng: int) -> list[rt.Bandit]:
+    """Six arms, each uniform on the simplex over one to five stars."""
+    weights = np.random.default_rng(rng).dirichlet(np.ones(len(STARS)), size=(problems, 6))
+    return [rt.Bandit([rt.Discrete(STARS, arm) for arm in problem]) for problem in weights]
 
 
 def clipped_normals(means: list[float], sd: float) -> rt.Bandit:

@@ -29,6 +29,7 @@ if _typing.TYPE_CHECKING:
     from riskts.policies import (
         IndexPolicy,
         Learner,
+        OptimisticGittins,
         OptimisticThompson,
         Policy,
         ThompsonSampling,
@@ -38,6 +39,7 @@ if _typing.TYPE_CHECKING:
     from riskts.risks import (
         CPT,
         OCE,
+        Constrained,
         CVaR,
         Distortion,
         Entropic,
@@ -73,6 +75,7 @@ __all__ = [
     "BetaModel",
     "CVaR",
     "Clipped",
+    "Constrained",
     "DirichletModel",
     "Discrete",
     "Distortion",
@@ -89,6 +92,7 @@ __all__ = [
     "Model",
     "Negated",
     "NonparametricModel",
+    "OptimisticGittins",
     "OptimisticThompson",
     "Policy",
     "ProbabilityAtLeast",

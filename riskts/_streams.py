@@ -7,10 +7,13 @@ go of the Generator. So kernels take its addresses instead, and the caller keeps
 import ctypes
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 from numpy.random import Generator
+
+from riskts._native import BOUND
 
 GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
@@ -62,3 +65,42 @@ def _assemble(_: Any, rng_address: Any) -> Any:
         return generator._getvalue()
 
     return GENERATOR(rng_address), emit
+
+
+class Reseedable(NamedTuple):
+    """NumPy's SFC64 generator on memory of our own, so that a kernel can seed it."""
+
+    words: Any  # its four words of state, and a fifth for the half word that it keeps
+    functions: Any  # BOUND records, whose addresses an unpickled learner renews
+
+
+_WARM_UP = 18  # steps, after which similar seeds have parted
+
+
+def new_reseedable() -> Reseedable:
+    functions = np.zeros(3, BOUND)
+    functions["address"] = address_of(Generator(np.random.SFC64(0)))[1:]
+    return Reseedable(np.zeros(5, np.uint64), functions)
+
+
+def reseeded(stream: Reseedable, seed: tuple[int, int, int]) -> Generator:
+    """A Generator that follows from `seed` alone. In a kernel it lasts until the next call."""
+    bits = np.random.SFC64(0)
+    bits.state = {**bits.state, "state": {"state": np.array([*seed, 1], np.uint64)}}
+    bits.random_raw(_WARM_UP)
+    return Generator(bits)
+
+
+@overload(reseeded, jit_options={"_nrt": False}, strict=False)
+def _reseeded_compiled(stream: Any, seed: Any) -> Any:
+    def compiled(stream: Any, seed: Any) -> Any:
+        words, (to_uint64, to_uint32, to_double) = stream
+        words[0], words[1], words[2] = seed
+        words[3], words[4] = 1, 0
+        state = np.intp(words.ctypes.data)
+        rng = _assemble((state, to_uint64.address, to_uint32.address, to_double.address))
+        for _ in range(_WARM_UP):
+            rng.random()
+        return rng
+
+    return compiled

@@ -12,7 +12,7 @@ from riskts._native.hooks import (
     note_compiled,
     numbers_read,
 )
-from riskts._native.inspection import content_of
+from riskts._native.inspection import content_of, names_in
 from riskts._native.kernels import generic, helper, inline, kernel
 from riskts._native.search import count_below
 
@@ -31,6 +31,7 @@ __all__ = [
     "helper",
     "inline",
     "kernel",
+    "names_in",
     "note_compiled",
     "numbers_read",
     "watching_compiler",

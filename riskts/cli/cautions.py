@@ -9,7 +9,7 @@ from riskts.cli.options import Options
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.diagnostics.checks import drifting_arms
 from riskts.models.caution import Caution, Doubt
-from riskts.risks import Evaluator, Semivariance, UpperCVaR, Variance
+from riskts.risks import Evaluator, Semivariance, UpperCVaR, Variance, plain_parts
 
 # For the cautions whose own text names the columns of a summary.
 _WORDS = {
@@ -50,10 +50,12 @@ def warnings_of(options: Options, beliefs: Beliefs, cautions: list[Caution]) -> 
 
 
 def _odd_functional(options: Options) -> Iterator[str]:
+    for part in plain_parts(options.risk):
+        if meant := level_meant(part):
+            words = in_words(part, options.lower_is_better)
+            yield f"{part!r} is {words}. For the bad tail alone, write {meant}."
     for coefficient, part in Evaluator(options.risk).terms:
         words = in_words(part, options.lower_is_better)
-        if meant := level_meant(part):
-            yield f"{part!r} is {words}. For the bad tail alone, write {meant}."
         if isinstance(part, UpperCVaR) and options.lower_is_better:
             yield f"{part!r} is {words}, the best results. For the highest costs, write CVaR."
         if isinstance(part, Variance | Semivariance) and coefficient > 0:

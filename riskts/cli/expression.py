@@ -13,7 +13,7 @@ LONGEST = 300
 """Characters. It also bounds the depth of nesting."""
 _FUNCTIONALS = {name.casefold(): getattr(risks, name) for name in MEANINGS}
 _FORM = 'write a sum of functionals with numbers for arguments, as in "0.5*Mean() + 0.5*CVaR(0.1)"'
-_LEVELS_OF_REWARD = ("threshold", "target", "reference")
+_LEVELS_OF_REWARD = ("threshold", "target", "reference", "at_least")
 
 
 def parse_risk(text: str) -> Risk:
@@ -75,19 +75,19 @@ def _functional(name: str, arguments: list[ast.expr], keywords: list[ast.keyword
     signature = inspect.signature(kind)
     try:
         bound = signature.bind(
-            *map(_number, arguments),
-            **{str(keyword.arg).lower(): _number(keyword.value) for keyword in keywords},
+            *map(_value, arguments),
+            **{str(keyword.arg).lower(): _value(keyword.value) for keyword in keywords},
         )
     except TypeError as error:
         call = f"{kind.__name__}({', '.join(signature.parameters)})"
         raise ValueError(f"{error}; write {call}, with decimal points in numbers") from None
+    for parameter, value in bound.arguments.items():
+        takes_functional = signature.parameters[parameter].annotation is Risk
+        if takes_functional and isinstance(value, float):
+            raise ValueError(f"{parameter} must be a functional such as Mean(), got {value:g}")
+        if not takes_functional and isinstance(value, Risk):
+            raise SyntaxError
     return kind(**bound.arguments)
-
-
-def _number(node: ast.expr) -> float:
-    if not isinstance(value := _value(node), float):
-        raise SyntaxError
-    return value
 
 
 def level_meant(part: Risk) -> str | None:

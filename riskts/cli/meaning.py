@@ -2,7 +2,7 @@
 
 from riskts.risks import Evaluator, Risk
 
-# The functionals that take only numbers, and so can be written on a command line. `bad` and
+# The functionals that take no function, and so can be written on a command line. `bad` and
 # `good` are "lowest" and "highest", or the reverse; `less` is "minus" or "plus".
 MEANINGS = {
     "Mean": "the mean",
@@ -23,6 +23,8 @@ MEANINGS = {
     "Semivariance": "the mean squared shortfall below {target:g}",
     "Sharpe": "the mean's excess over {target:g}, in standard deviations",
     "Sortino": "the mean's excess over {target:g}, in downside deviations",
+    "Constrained": "{objective}, less {penalty:g} times any shortfall below {at_least:g} of "
+    "{constraint}",
 }
 
 
@@ -38,8 +40,15 @@ def in_words(risk: Risk, lower_is_better: bool) -> str:
             good="lowest" if lower_is_better else "highest",
             less="plus" if lower_is_better else "minus",
             share=f"{100 * getattr(part, 'alpha', 1):.10g}%",
-            **vars(part),
+            **{name: _argument(x, lower_is_better) for name, x in vars(part).items()},
         )
         times = "" if abs(factor) == 1 else f"{abs(factor):g} times "
         terms.append(f"{'minus' if factor < 0 else 'plus'} {times}{words}")
     return ", ".join(terms).removeprefix("plus ")
+
+
+def _argument(value: float | Risk, lower_is_better: bool) -> float | str:
+    if not isinstance(value, Risk):
+        return value
+    words = in_words(value, lower_is_better)
+    return f"({words})" if "," in words else words

@@ -38,6 +38,9 @@ def arms(advice: Advice) -> Table:
         columns["Chance best"] = summary.prob_best.map(percent)
         columns["Expected loss"] = summary.expected_loss.map(number)
         key += " The expected loss is how far the arm is expected to fall short of the true best."
+    if "prob_feasible" in summary:
+        columns["Meets floor"] = summary.prob_feasible.where(summary.n > 0).map(percent)
+        key += " Meets floor is the chance that the arm meets the constraint."
     return Table("The arms, best first", pd.DataFrame(columns), key)
 
 

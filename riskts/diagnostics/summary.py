@@ -1,6 +1,6 @@
 """Estimates, intervals, P(best), expected loss and lift."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.random import Generator
 from riskts._checks import Floats, number
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.policies import tied
+from riskts.risks import violation_of
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ def summarise(
         "observed": [sample.rho(beliefs.risk) for sample in evidence.observed],
         "median": median,
     }
+    if (violation := violation_of(beliefs.risk)) is not None:
+        met = replace(beliefs, risk=violation).draw_rho(draws, rng) == 0
+        columns["prob_feasible"] = np.where(np.isnan(median), np.nan, met.mean(axis=0))
     if control is not None:
         lifts = _differences(known, known[:, [control]])
         low, median, high = _quantiles(lifts, ci_prob, bounded & bounded[control])

@@ -6,7 +6,7 @@ import numpy as np
 
 from riskts._checks import Floats, Integers
 from riskts.evidence.sample import Sample
-from riskts.risks import Evaluator, Risk
+from riskts.risks import Evaluator, Risk, plain_parts
 from riskts.risks.custom import Functional
 
 EXACT_UP_TO = 3000
@@ -68,14 +68,14 @@ def _ranks_near(level: float, size: float, deviations: float) -> tuple[float, fl
 
 def _steps(risk: Risk) -> list[float]:
     """The rewards at which ρ jumps."""
-    return [part.threshold for _, part in Evaluator(risk).terms if hasattr(part, "threshold")]
+    return [part.threshold for part in plain_parts(risk) if hasattr(part, "threshold")]
 
 
 def _cuts(sample: Sample, risk: Risk) -> Integers:
     """The positions in the sample at which bins start."""
     (values, counts), ends = sample, np.cumsum(sample.counts)
     size = ends[-1]
-    parts = [part for _, part in Evaluator(risk).terms]
+    parts = list(plain_parts(risk))
 
     # Even in the angle, bins are equally wide against the posterior's spread at every level.
     # A user's functional may jump anywhere, so it gets narrower ones.

@@ -45,31 +45,33 @@ def _draw_scores(
 ) -> None:
     for arm in range(len(drawing)):
         if drawing[arm]:
-            used = _draw_weights(posterior, arm, rng)
+            concentration, total = posterior.concentration[arm], posterior.totals[arm]
+            used = draw_lowest(concentration, total, posterior.reach, rng, posterior.weights)
             rho = rho_of_atoms(posterior.risk, posterior.atoms[:used], posterior.weights[:used])
             ledger.scores[arm] = max(ledger.scores[arm], rho)
 
 
 @inline
-def _draw_weights(posterior: FinitePosterior, arm: int, rng: Generator) -> int:
+def draw_lowest(
+    concentration: Floats, total: float, reach: float, rng: Generator, weights: Floats
+) -> int:
     """Draw the weights of as many of the lowest atoms as ρ reads, and return that number.
 
     The atoms above share one weight, which is split only if the tail turns out to reach them.
     """
-    concentration, weights = posterior.concentration[arm], posterior.weights
-    atoms, total = len(weights), posterior.totals[arm]
+    atoms = len(weights)
     if atoms == 2 and total >= 2:  # the Beta model, whose draw cannot underflow
         lower, upper = draw_gamma(concentration[0], rng), draw_gamma(concentration[1], rng)
         weights[0], weights[1] = lower / (lower + upper), upper / (lower + upper)
         return atoms
     head, below = 0, 0.0
-    while head < atoms - 1 and below < 1.25 * posterior.reach * total:
+    while head < atoms - 1 and below < 1.25 * reach * total:
         weights[head] = concentration[head]
         below += concentration[head]
         head += 1
     weights[head] = concentration[head:].sum()
     draw_dirichlet(weights[: head + 1], 1.0, rng, weights[: head + 1])
-    if head == atoms - 1 or 1 - weights[head] > posterior.reach + 1e-9:
+    if head == atoms - 1 or 1 - weights[head] > reach + 1e-9:
         return head + 1
     draw_dirichlet(concentration[head:], weights[head], rng, weights[head:])
     return atoms

@@ -22,7 +22,7 @@ class GaussianPosterior(NamedTuple):
 
 
 @inline
-def _draw_normal(tally: Any, sigma: float, rng: Generator) -> tuple[float, float]:
+def draw_normal(tally: Any, sigma: float, rng: Generator) -> tuple[float, float]:
     if math.isnan(sigma):
         sigma = math.sqrt(tally.squares / rng.chisquare(tally.observed - 2.0))
     return tally.average + sigma / math.sqrt(tally.observed) * rng.standard_normal(), sigma
@@ -37,7 +37,7 @@ def draw_normals(
     for atom in range(len(sample.values)):
         record_reward(ledger, 0, sample.values[atom], int(sample.counts[atom]))
     for draw in range(len(means)):
-        means[draw], sds[draw] = _draw_normal(ledger.arms[0], sigma, rng)
+        means[draw], sds[draw] = draw_normal(ledger.arms[0], sigma, rng)
 
 
 @inline
@@ -72,7 +72,7 @@ def _draw_scores(
         if must_play(pulls_of(tally), posterior.least_rewards, lacks_spread, current_round(ledger)):
             ledger.scores[arm] = np.inf
         elif proper and drawing[arm]:
-            mean, sd = _draw_normal(tally, posterior.sigma, rng)
+            mean, sd = draw_normal(tally, posterior.sigma, rng)
             ledger.scores[arm] = max(ledger.scores[arm], rho_of_normal(posterior.risk, mean, sd))
     if not any_proper:
         ledger.scores[:] = np.inf  # nothing can be drawn, so the arms go on in turn

@@ -44,22 +44,14 @@ def plot_regret(
         lower_bound = number("lower_bound", lower_bound, "finite and at least 0", lambda c: c >= 0)
     names = style.fit_apart(regret["policy"].values, 48)
     ax = style.one_panel(ax, max(4.0, style.legend_height(names)))
-    handles = []
-    for position, name in enumerate(names):
+    handles, lines = [], style.policy_lines(result, regret["policy"].values.tolist())
+    for position, (name, line) in enumerate(zip(names, lines, strict=True)):
         # Results joined by xr.concat have gaps where their checkpoints differ.
         curve = regret.isel(policy=position).dropna("t", subset=["mean"])
         rounds, mean = curve["t"].values, curve["mean"].values
-        colour = style.COLOURS[position % len(style.COLOURS)]
-        handles += ax.plot(
-            rounds,
-            mean,
-            color=colour,
-            linestyle=style.DASHES[position % len(style.DASHES)],
-            marker="o" if len(rounds) == 1 else "",
-            label=name,
-        )
+        handles += ax.plot(rounds, mean, marker="o" if len(rounds) == 1 else "", label=name, **line)
         low, high = np.maximum(curve["low"].values, 0), curve["high"].values
-        ax.fill_between(rounds, low, high, color=colour, alpha=0.2, linewidth=0)
+        ax.fill_between(rounds, low, high, color=line["color"], alpha=0.2, linewidth=0)
     if lower_bound is not None:
         rounds = np.geomspace(regret["t"].values.min(), regret["t"].values.max(), 400)
         names.append(f"Asymptotic lower bound, {lower_bound:.3g} ln t")
@@ -86,6 +78,9 @@ def plot_pulls(
 ) -> Axes:
     """Plot how each policy shared its pulls among the arms, by the last round of `result`.
 
+    Where the instances order their arms differently, a label means nothing across them. The arms
+    then go by the rank of their true ρ, unless `arms` names some.
+
     Args:
         result: What `simulate` returned, or a selection such as `result.sel(t=1000)`.
         ax: The Axes to draw on; by default those of a new figure.
@@ -103,10 +98,14 @@ def plot_pulls(
         raise ValueError("the policies must share a checkpoint, got none; pick one with .sel")
     pulls = pulls.isel(t=shared[-1])
     last_round = int(pulls["t"])
-    shares = estimate(pulls)["mean"].values / last_round
+    if by_rank := arms is None and _order_varies(result):
+        pulls = _by_rank(pulls, result["gap"])
+    # A run that has stopped has fewer pulls than rounds.
+    total = result["stopped_at"].clip(max=last_round) if "stopped_at" in result else last_round
+    shares = estimate(pulls / total)["mean"].transpose("policy", "arm").values
     labels = pulls["arm"].values.tolist()
     looks = style.choose_arms(labels, shares.sum(axis=0), arms)
-    best = _always_best(result, len(labels))
+    best = np.arange(len(labels)) == 0 if by_rank else _always_best(result, len(labels))
     names = [look.name + " (best)" * bool(best[look.position]) for look in looks]
     columns = [(shares[:, look.position], look.bar) for look in looks]
     if hidden := len(labels) - len(looks):
@@ -133,7 +132,7 @@ def plot_pulls(
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     style.label_rows(ax, style.fit_apart(pulls["policy"].values))
     style.label_axes(ax, f"Mean share of pulls after {last_round:,} rounds", "Policy")
-    style.add_legend(ax, handles, names, title="Arm")
+    style.add_legend(ax, handles, names, title="Rank of the arm" if by_rank else "Arm")
     return ax
 
 
@@ -163,6 +162,22 @@ def _variable(result: xr.Dataset, name: str, *dims: str) -> xr.DataArray:
         )
     selected = [dim for dim in ("policy", *dims) if dim not in data.dims]
     return data.expand_dims(selected).transpose(..., "policy", *dims)
+
+
+def _order_varies(result: xr.Dataset) -> bool:
+    """Whether no one order of the arms runs from best to worst in every instance."""
+    if "gap" not in result or set(result["gap"].dims) != {"instance", "arm"}:
+        return False
+    gap = result["gap"].transpose("instance", "arm").values
+    # A selection of arms has no ranks, since the best may be missing.
+    whole = (gap == 0).any(axis=1).all()
+    return bool(whole and (np.diff(gap[:, np.argsort(gap.sum(axis=0))]) < 0).any())
+
+
+def _by_rank(pulls: xr.DataArray, gap: xr.DataArray) -> xr.DataArray:
+    order = np.argsort(gap.transpose("instance", "arm").values, kind="stable")
+    ranked = pulls.drop_vars("arm").isel(arm=xr.DataArray(order, dims=("instance", "rank")))
+    return ranked.rename(rank="arm").assign_coords(arm=np.arange(1, order.shape[1] + 1))
 
 
 def _always_best(result: xr.Dataset, n_arms: int) -> np.ndarray:

@@ -32,8 +32,10 @@ def plot_stopping(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     runs = result.assign(outcomes) if outcomes else result
     wrong, stopped, rounds = (_variable(runs, name) for name in ("wrong", "stopped", "rounds"))
     names = style.fit_apart(wrong["policy"].values, 32)
+    lines = style.policy_lines(result, wrong["policy"].values.tolist())
     if not stopped.sum():
-        return _plot_errors(estimate(wrong), names, rounds.max().item(), ax)
+        colours = [line["color"] for line in lines]
+        return _plot_errors(estimate(wrong), names, colours, rounds.max().item(), ax)
 
     errors, lengths, handles = estimate(wrong), estimate(rounds), []
     labels = [
@@ -70,10 +72,11 @@ def _with_error(figure: xr.Dataset, form: str) -> str:
     return f"{mean:{form}}" + (f" ± {se:{form}}" if se > 0 else "")
 
 
-def _plot_errors(errors: xr.Dataset, names: list[str], rounds: float, ax: Axes | None) -> Axes:
+def _plot_errors(
+    errors: xr.Dataset, names: list[str], colours: list[str], rounds: float, ax: Axes | None
+) -> Axes:
     ax = style.one_panel(ax, 1.2 + 0.45 * len(names))
     rows, means = np.arange(len(names)), errors["mean"].values
-    colours = [style.COLOURS[row % len(style.COLOURS)] for row in rows]
     ax.hlines(rows, errors["low"].values.clip(0), errors["high"].values.clip(max=1), colours)
     ax.scatter(means, rows, color=colours, clip_on=False, zorder=3)
     ax.set_xlim(0, max(ax.get_xlim()[1], 0.01))

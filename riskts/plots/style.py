@@ -1,5 +1,6 @@
 """What all figures share: colours, dashes, and users' text kept as text."""
 
+import json
 import operator
 import textwrap
 from collections import Counter
@@ -10,6 +11,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -61,6 +63,19 @@ def choose_arms(labels: Sequence[Any], merit: Floats, arms: Iterable[Any] | None
         looks.append(Look(position, name, colour, uses[colour]))
         uses[colour] += 1
     return looks
+
+
+def policy_lines(result: xr.Dataset, policies: Sequence[Any]) -> list[dict[str, Any]]:
+    """Each policy's colour and dashes, by its place in the study, which a selection keeps."""
+    study = list(json.loads(result.attrs.get("policies", "{}")))
+    if set(policies).isdisjoint(study):  # they were renamed
+        study = []
+    study += [name for name in policies if name not in study]  # as after xr.concat
+    places = [study.index(name) for name in policies]
+    return [
+        {"color": COLOURS[place % len(COLOURS)], "linestyle": DASHES[place % len(DASHES)]}
+        for place in places
+    ]
 
 
 def _positions(labels: Sequence[Any], arms: Iterable[Any]) -> list[int]:

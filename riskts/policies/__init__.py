@@ -1,6 +1,7 @@
 """Rules for choosing arms."""
 
 from riskts._ledger import tied
+from riskts.policies.gittins import OptimisticGittins
 from riskts.policies.index import IndexPolicy
 from riskts.policies.optimism import optimistic_distribution
 from riskts.policies.protocol import FullLearner as FullLearner
@@ -19,6 +20,7 @@ from riskts.policies.thompson import OptimisticThompson, ThompsonSampling
 __all__ = [
     "IndexPolicy",
     "Learner",
+    "OptimisticGittins",
     "OptimisticThompson",
     "Policy",
     "ThompsonSampling",

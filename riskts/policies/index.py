@@ -11,10 +11,11 @@ from numpy.random import Generator
 
 from riskts._checks import Integers, count, floats, number
 from riskts._ledger import new_ledger
-from riskts._native import cause_of, numbers_read
+from riskts._native import cause_of, names_in, numbers_read
 from riskts.models import reward_tree
 from riskts.models.domain import Domain
 from riskts.models.sorted_lists import new_lists
+from riskts.policies import arrivals
 from riskts.policies.index_state import (
     INDEX,
     MILESTONE,
@@ -47,6 +48,8 @@ class IndexPolicy(EnginePolicy):
             and not the empirical distribution. This needs `bounds` and a monotone `risk`.
         reads_t: Set it to false if `index` never reads `arm.t`. An index is then computed again
             only when its arm, or `arm.delta`, has changed. A new `index` does not inherit it.
+        reads_rewards: Set it to true if only a helper function reads `arm.rewards` or
+            `arm.rho_of`. Where the method itself names one, the rewards are kept without it.
         needs_horizon: If true, starting without a horizon is an error.
         per_arm: The attributes that may hold one number for each arm. `index` sees its arm's.
 
@@ -68,6 +71,7 @@ class IndexPolicy(EnginePolicy):
 
     optimistic: ClassVar[bool] = False
     reads_t: ClassVar[bool] = True
+    reads_rewards: ClassVar[bool] = False
     needs_horizon: ClassVar[bool] = False
     per_arm: ClassVar[tuple[str, ...]] = ()
 
@@ -87,6 +91,8 @@ class IndexPolicy(EnginePolicy):
                 - `rho`: ρ of its empirical or optimistic distribution
                 - `t`, `horizon` (infinite if there is none), `n_arms`, `delta`
                 - `available`: false while the arm is suspended
+                - `rewards`: a read-only array, in order of arrival, with counted rows repeated
+                - `rho_of(values, weights=None)`: `risk` of any values, in any order
         """
         raise NotImplementedError
 
@@ -144,10 +150,17 @@ class IndexPolicy(EnginePolicy):
     def _interpreted(self) -> bool:
         return Evaluator(self._risk).interpreted
 
+    @property
+    def _reads_rewards(self) -> bool:
+        named = names_in(type(self).index) | names_in(type(self).rank)
+        return bool(self.reads_rewards or named & {"rewards", "rho_of"})
+
     def _bytes(self, n_arms: int, horizon: int) -> int:
         milestones = self._milestones(n_arms, horizon)
         kept = int(min(horizon, n_arms * self._kept_rewards(milestones)))
-        return kept * reward_tree.BYTES_PER_REWARD + n_arms * len(milestones) * MILESTONE.itemsize
+        rewards = kept * reward_tree.BYTES_PER_REWARD
+        rewards += self._reads_rewards * horizon * arrivals.BYTES_PER_REWARD
+        return rewards + n_arms * len(milestones) * MILESTONE.itemsize
 
     def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
         name, risk = type(self).__name__, self._risk
@@ -161,6 +174,7 @@ class IndexPolicy(EnginePolicy):
             ranks=ranks,
             reads_t=bool(self.reads_t),
             reads_rho=not len(milestones),
+            reads_rewards=self._reads_rewards,
             kept_rewards=self._kept_rewards(milestones),
             tail_mean=Evaluator(risk).tail_mean or 0.0,
             high=self._optimistic_high(),
@@ -175,6 +189,7 @@ class IndexPolicy(EnginePolicy):
             risk=Evaluator(risk).compile(),
             tree=reward_tree.new_tree(n_arms),
             lists=new_lists(n_arms, 0),
+            arrivals=arrivals.new_arrivals(n_arms),
             passed=np.zeros(n_arms, np.int64),
             scored_on=np.zeros(n_arms, np.int64),
         )

@@ -14,28 +14,14 @@ from riskts._streams import GENERATOR
 from riskts.models.reward_tree import RewardTree, insert, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
 from riskts.models.state import Capacity, with_capacity
+from riskts.policies.arrivals import Arrivals, address_of_rewards, append
+from riskts.policies.index_arm import ARM, ARM_TYPE, as_arms
 from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+from riskts.risks.located import location_of
 from riskts.rows import Row
 
-# What the hooks read. `IndexPolicy` documents the fields, which are public. `n` and `t` are floats,
-# so that a power of them neither overflows nor truncates.
-ARM = np.dtype(
-    [
-        ("n", np.float64),
-        ("observed", np.int64),
-        ("mean", np.float64),
-        ("variance", np.float64),
-        ("rho", np.float64),
-        ("t", np.float64),
-        ("horizon", np.float64),
-        ("n_arms", np.int64),
-        ("delta", np.float64),
-        ("available", np.bool_),
-    ],
-    align=True,
-)
 MILESTONE = np.dtype([("rho", np.float64), ("t", np.int64)])
 _NEVER = -1
 
@@ -60,7 +46,7 @@ def new_table(ledger: Ledger, milestones: Integers) -> Table:
 _FLOATS = types.float64[::1]
 _TABLE = types.NamedTuple(
     [
-        numba.from_dtype(ARM)[::1],
+        ARM_TYPE[::1],
         _FLOATS,
         types.int64[::1],
         numba.from_dtype(MILESTONE)[:, ::1],
@@ -68,7 +54,7 @@ _TABLE = types.NamedTuple(
     ],
     Table,
 )
-INDEX = Hook(types.float64, numba.from_dtype(ARM))
+INDEX = Hook(types.float64, ARM_TYPE)
 RANK = Hook(types.none, _TABLE, GENERATOR)
 _call_index, _call_rank = INDEX.call, RANK.call
 
@@ -79,6 +65,7 @@ class Rule(NamedTuple):
     ranks: bool  # it has `rank`, not `index`
     reads_t: bool
     reads_rho: bool
+    reads_rewards: bool
     kept_rewards: float  # of each arm, in the tree
     tail_mean: float  # α if ρ is the mean of the worst α, else 0
     high: float  # where the optimistic distribution moves mass; NaN for the empirical one
@@ -93,6 +80,7 @@ class IndexState(NamedTuple):
     risk: CompiledRisk
     tree: RewardTree
     lists: SortedLists
+    arrivals: Arrivals
     passed: Integers  # how many milestones each arm has reached
     scored_on: Integers  # each arm's version when it was last scored
 
@@ -106,6 +94,8 @@ def _with_capacity(state: IndexState, capacity: Capacity) -> IndexState:
     most = state.rule.kept_rewards * len(state.passed)
     kept = Capacity(int(min(capacity.rows, most)), int(min(capacity.rewards, most)))
     lists = new_lists(len(state.passed), kept.rows)
+    if state.rule.reads_rewards:
+        state = state._replace(arrivals=with_capacity(state.arrivals, capacity))
     return state._replace(tree=with_capacity(state.tree, kept), lists=lists)
 
 
@@ -113,6 +103,8 @@ def _with_capacity(state: IndexState, capacity: Capacity) -> IndexState:
 def _observe(state: IndexState, row: Row) -> None:
     arm, left, milestones = row.arm, row.count, state.table.milestones
     tally, passed = state.ledger.arms[arm], state.passed
+    if state.rule.reads_rewards:
+        append(state.arrivals, arm, row.reward, row.count)
     while left > 0:
         count = left
         if passed[arm] < len(milestones):  # a milestone may fall within a counted row
@@ -144,6 +136,9 @@ def _score(state: IndexState, rng: Generator, winner_only: bool) -> None:
         changed = rewarded or arm.n != pulls_of(tally) or arm.delta != delta
         arm.n, arm.observed, arm.available = pulls_of(tally), tally.observed, tally.available
         arm.t, arm.delta = t, delta
+        if rule.reads_rewards:
+            arm.rewards_at = address_of_rewards(state.arrivals, position)
+            arm.risk_at[0], arm.risk_at[1], arm.risk_at[2] = location_of(state.risk)
         any_untried |= tally.available and pulls_of(tally) == 0
         if tally.observed == 0:
             scores[position] = np.inf
@@ -169,7 +164,9 @@ def _rank(state: IndexState, rng: Generator, any_untried: bool) -> None:
     for position in range(len(scores)):
         scores[position] = np.inf if any_untried else 0.0  # in turn, so the untried come first
     if not any_untried:
-        _call_rank(state.hooks[0].address, state.hooks[0], (state.table, rng))
+        arms, _, milestones, reached, notes = state.table
+        table = Table(as_arms(arms), scores, milestones, reached, notes)
+        _call_rank(state.hooks[0].address, state.hooks[0], (table, rng))
         for position in range(len(scores)):
             if np.isnan(scores[position]) and state.ledger.arms[position].available:
                 raise BadScoreError

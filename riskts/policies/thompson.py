@@ -73,7 +73,7 @@ class PosteriorPolicy(EnginePolicy):
         ledger.arms.observed, ledger.arms.version, ledger.clock.arrived = n, n > 0, n.sum()
         return EngineLearner(self, horizon, self._state(ledger, posterior), compiled=False)
 
-    def _state(self, ledger: Ledger, posterior: Any) -> "ThompsonState":
+    def _state(self, ledger: Ledger, posterior: Any) -> Any:
         n_arms = len(ledger.scores)
         return ThompsonState(
             ledger=ledger,

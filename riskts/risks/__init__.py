@@ -2,6 +2,9 @@
 
 from riskts.risks.base import Risk
 from riskts.risks.base import check_risk as check_risk
+from riskts.risks.constrained import Constrained
+from riskts.risks.constrained import plain_parts as plain_parts
+from riskts.risks.constrained import violation_of as violation_of
 from riskts.risks.custom import functional
 from riskts.risks.distortions import (
     Distortion,
@@ -23,6 +26,7 @@ __all__ = [
     "CPT",
     "OCE",
     "CVaR",
+    "Constrained",
     "Distortion",
     "EVaR",
     "Entropic",

@@ -14,7 +14,7 @@ from riskts.evidence.fragility import is_fragile
 from riskts.models import inference_of
 from riskts.policies import Policy
 from riskts.policies.thompson import PosteriorPolicy
-from riskts.risks import Evaluator, Risk
+from riskts.risks import Evaluator, Risk, plain_parts
 from riskts.stopping.assessment import Terms
 from riskts.stopping.standing import STANDING, Bins, measure_one, sureness
 
@@ -30,7 +30,7 @@ def threshold(level: float, rounds: float) -> float:
 
 def least_rewards(risk: Risk) -> float:
     """How many rewards put ten in the narrowest tail that ρ reads."""
-    terms = [Evaluator(term) for _, term in Evaluator(risk).terms]
+    terms = [Evaluator(term) for term in plain_parts(risk)]
     tail = min(min(each.window[1], 1 - each.window[0], each.tail_level or 1) for each in terms)
     return round(_LEAST_IN_TAIL / tail, 6) if tail else math.inf
 

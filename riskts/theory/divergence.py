@@ -1,7 +1,9 @@
 """K_inf, and the lower bound on regret that is made of it."""
 
 import math
-from typing import Any
+import reprlib
+from collections.abc import Iterable
+from typing import Any, overload
 
 import numpy as np
 
@@ -45,7 +47,11 @@ def kinf(arm: Any, risk: Risk, threshold: float, upper: float | None = None) -> 
     return _kinf(arm, risk, rho, threshold - _ROUNDING * max(abs(threshold), abs(rho)), upper)
 
 
-def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float:
+@overload
+def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float: ...
+@overload
+def lower_bound(bandit: Iterable[Bandit], risk: Risk, upper: float | None = None) -> Floats: ...
+def lower_bound(bandit: Any, risk: Risk, upper: float | None = None) -> Any:
     """The constant C in regret ~ C ln t, which no consistent policy can beat.
 
     C = Σ Δ/K_inf(ν, best ρ) over the arms with a gap Δ, where ν′ must rise strictly above the best
@@ -54,7 +60,7 @@ def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float
     compare slopes against ln t, and not levels.
 
     Args:
-        bandit: The arms.
+        bandit: The arms; or a list of bandits, which gives an array with the constant of each.
         risk: Any functional.
         upper: The best reward that is possible. By default the top of the bandit's support.
 
@@ -65,9 +71,18 @@ def lower_bound(bandit: Bandit, risk: Risk, upper: float | None = None) -> float
         >>> round(rt.lower_bound(bandit, rt.Mean()), 4)
         2.2521
     """
-    if not isinstance(bandit, Bandit):
-        raise TypeError(f"bandit must be a Bandit, got {bandit!r}; wrap the arms in riskts.Bandit")
-    risk = check_risk(risk)
+    many = isinstance(bandit, Iterable) and not isinstance(bandit, Bandit)
+    bandits = list(bandit) if many else [bandit]
+    if not (bandits and all(isinstance(each, Bandit) for each in bandits)):
+        raise TypeError(
+            f"bandit must be a Bandit or a list of them, got {reprlib.repr(bandit)}; "
+            "wrap the arms in riskts.Bandit"
+        )
+    constants = [_constant(each, check_risk(risk), upper) for each in bandits]
+    return np.array(constants) if many else constants[0]
+
+
+def _constant(bandit: Bandit, risk: Risk, upper: float | None) -> float:
     named = {f"arm {label!r}": arm for label, arm in zip(bandit.labels, bandit.arms, strict=True)}
     upper = _checked_upper(upper, named)
     rhos, gaps = true_gaps(bandit, risk)

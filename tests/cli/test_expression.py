@@ -31,7 +31,7 @@ def test_an_expression_is_the_functional_that_python_would_make(text, risk):
 def test_every_functional_that_takes_only_numbers_can_be_written_and_has_words():
     public = {name for name in risks.__all__ if inspect.isclass(getattr(risks, name))}
     assert set(MEANINGS) == public - {"Risk", "Shortfall", "OCE", "Distortion"}
-    for name in MEANINGS:
+    for name in MEANINGS.keys() - {"Constrained"}:
         takes_arguments = bool(inspect.signature(getattr(risks, name)).parameters)
         risk = parse_risk(f"{name.upper()}({'0.25' * takes_arguments})")
         assert type(risk).__name__ == name
@@ -129,3 +129,14 @@ def test_the_words_follow_the_sign_of_the_file(text, for_rewards, for_costs):
     risk = parse_risk(text)
     check_for_costs(risk)
     assert (in_words(risk, False), in_words(risk, True)) == (for_rewards, for_costs)
+
+
+def test_a_constraint_takes_functionals():
+    risk = parse_risk("constrained(mean, 0.5*cvar(.1) + 0.5*VaR(0.2), AT_LEAST=-3, penalty=2)")
+    assert risk == rt.Constrained(rt.Mean(), 0.5 * rt.CVaR(0.1) + 0.5 * rt.VaR(0.2), -3, 2)
+    assert parse_risk(repr(risk)) == risk
+    assert in_words(risk, False).startswith("the mean, less 2 times any shortfall below -3 of (0.5")
+    with pytest.raises(ValueError, match="constraint must be a functional"):
+        parse_risk("Constrained(Mean(), 0.1, 3)")
+    with pytest.raises(ValueError, match="at_least would apply to minus the costs"):
+        check_for_costs(risk)

@@ -18,7 +18,7 @@ def test_measures_of_a_result_worked_by_hand():
     )
     result = xr.Dataset(
         {"pulls": (("policy", "run", "t", "arm"), pulls), "gap": ("arm", [0, 0.5])},
-        {"policy": ["published", "other"], "t": [90, 100], "arm": ["a", "b"]},
+        {"policy": ["Thompson", "other"], "t": [90, 100], "arm": ["a", "b"]},
     )
     table = measure(result.assign(regret=(result["pulls"] * result["gap"]).sum("arm")))
     assert table.loc["other"].to_dict() == pytest.approx(
@@ -26,12 +26,12 @@ def test_measures_of_a_result_worked_by_hand():
             "regret": 7.5,
             "ratio": 0.5,
             "ratio_se": 0,
-            "q99": 9.95,
             "q99_ratio": 0.5,
+            "q99_ratio_se": 0,
             "wrong_arm": 0.5,
         }
     )
-    assert table.loc["published", "wrong_arm"] == 0
+    assert table.loc["Thompson", "wrong_arm"] == 0
 
 
 def test_the_arm_with_the_disaster_is_the_best():
@@ -52,9 +52,10 @@ def test_beyond(run_quickly):
     table = output.table("beyond", levels=2)
     assert table.notna().all(axis=None)
     ratios = table["ratio"].unstack()
-    assert len(ratios) == 7
-    assert (ratios["published"] == 1).all()
-    assert ratios["prior 1/m"].count() == 4
-    regret = output.result("flights")["regret"].isel(t=-1).mean("run").to_series()
-    expected = regret["with taper"] / regret["published"]
-    assert ratios.loc["flights", "with taper"] == pytest.approx(expected)
+    assert len(ratios) >= 8
+    assert (ratios["Thompson"] == 1).all()
+    regret = output.result("beyond_normals")["regret"].isel(t=-1).mean("run").to_series()
+    expected = regret["Gittins"] / regret["Thompson"]
+    assert ratios.loc["normals", "Gittins"] == pytest.approx(expected)
+    overall = output.table("beyond_overall")
+    assert overall.loc["Gittins", "ratio"] == pytest.approx(stats.gmean(ratios["Gittins"]))

@@ -23,6 +23,10 @@ THOMPSON = [
     *(rt.ThompsonSampling(RISK, model) for model in MODELS),
     *(rt.OptimisticThompson(RISK, model, taper) for model in MODELS for taper in (False, True)),
 ]
+GITTINS = [
+    *(rt.OptimisticGittins(RISK, model) for model in MODELS),
+    rt.OptimisticGittins(RISK, rt.NonparametricModel(), anytime=True),
+]
 BASELINES = [
     bl.UCB(0.5),
     bl.KLUCB(),
@@ -35,8 +39,9 @@ BASELINES = [
     bl.EpsilonGreedy(RISK),
     bl.ExploreThenCommit(RISK, 30),
     bl.SuccessiveRejects(RISK),
+    bl.SubSampling(RISK),
 ]
-every_policy = pytest.mark.parametrize("policy", THOMPSON + BASELINES, ids=repr)
+every_policy = pytest.mark.parametrize("policy", THOMPSON + GITTINS + BASELINES, ids=repr)
 COINS = rt.Bandit([stats.bernoulli(p) for p in (0.3, 0.95, 0.55)])
 
 
@@ -185,7 +190,8 @@ def test_a_bandit_that_the_policy_cannot_hold_is_refused(policy, arm, message):
 
 
 def test_a_pickled_learner_plays_on_in_another_process():
-    learners = [policy.start(2, 100) for policy in (THOMPSON[0], THOMPSON[2], BASELINES[2])]
+    policies = THOMPSON[0], THOMPSON[2], GITTINS[0], BASELINES[2], BASELINES[-1]
+    learners = [policy.start(2, 100) for policy in policies]
     for learner in learners:
         learner.update_many([0, 1, 0, 1], [1, 1, 0, 0])
     play = "[each.select_batch(np.random.default_rng(0), 30) for each in learners]"

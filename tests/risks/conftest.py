@@ -39,6 +39,7 @@ FUNCTIONALS = {
     "MeanVariance": rt.MeanVariance(0.5),
     "Sharpe": rt.Sharpe(),
     "Sortino": rt.Sortino(1),
+    "Constrained": rt.Constrained(rt.Mean(), rt.CVaR(0.2), at_least=-3, penalty=2),
     "own": own_mean,
     "combination": 0.25 * rt.Mean() + 0.75 * rt.CVaR(0.2),
 }

@@ -12,8 +12,9 @@ from scipy import stats
 import riskts as rt
 
 MOMENTS = {"Variance", "Semivariance", "MeanVariance", "Sharpe", "Sortino"}
-NOT_TRANSLATING = {"ProbabilityAtLeast", "CPT", *MOMENTS} - {"MeanVariance"}
+NOT_TRANSLATING = {"ProbabilityAtLeast", "CPT", "Constrained", *MOMENTS} - {"MeanVariance"}
 NOT_SCALING = {"ProbabilityAtLeast", "CPT", "Entropic", "Entropic seeking", "Shortfall", "OCE"}
+NOT_SCALING |= {"Constrained"}
 
 atoms = st.lists(
     st.tuples(
