@@ -139,6 +139,12 @@ def test_the_command_reads_its_flags_before_it_loads_a_library():
     assert not loaded & {"numpy", "numba", "pandas"}
 
 
+def test_the_command_and_its_report_load_no_slow_library_that_they_seldom_need():
+    code = "import sys, riskts.cli.report; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split()
+    assert not {"scipy.stats", "scipy.optimize", "arviz_plots"} & set(loaded)
+
+
 def test_type_checkers_see_the_objects_that_programs_get():
     tree = ast.parse(Path(rt.__file__).read_text(encoding="utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]

@@ -1,5 +1,7 @@
 """Running the command: what goes to which stream, and with which exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -12,10 +14,13 @@ REFUSED = 2
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_OBJECTS_BETWEEN_COLLECTIONS = 10**6
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `riskts` with these arguments, by default the process's, and return its exit status."""
+    if argv is None:
+        _collect_less()
     try:
         _run(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
@@ -31,6 +36,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         _tell(f"error: {error}")
         return REFUSED
     return 0
+
+
+def _collect_less() -> None:
+    """The libraries' objects live to the end, and searching them for garbage is slow."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _run(argv: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jinja2
 import matplotlib.pyplot as plt
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 
 from riskts._version import __version__
 from riskts.cli import tables, wording
@@ -50,7 +51,7 @@ def _draw(exhibit: Exhibit, advice: Advice) -> str:
         figure = exhibit.plot(
             advice.agent, rng=options.seed, negate=options.lower_is_better, label=label
         )
-        figure.savefig(drawing, format="svg", metadata={"Date": None})
         plt.close(figure)
+        FigureCanvasSVG(figure).print_svg(drawing, metadata={"Date": None})  # savefig draws twice
     svg = _ILLEGAL_IN_XML.sub("\N{REPLACEMENT CHARACTER}", drawing.getvalue())
     return base64.b64encode(svg.encode(errors="replace")).decode()

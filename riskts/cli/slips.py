@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads scipy.stats, a slow import, on first use
 
 from riskts._checks import listed, quoted
 from riskts.logs.cells import plain
@@ -105,7 +105,7 @@ def _left_out(log: Log) -> Iterator[str]:
         return
     kept = log.table.arm.value_counts() / (1 if log.request.trials is None else 2)
     out = np.array([log.left_out[arm] for arm in kept.index])
-    if out.any() and stats.chi2_contingency([kept, out]).pvalue < FALSE_ALARMS:
+    if out.any() and scipy.stats.chi2_contingency([kept, out]).pvalue < FALSE_ALARMS:
         shares = (out / (kept + out)).sort_values()
         least, most = (
             f"{100 * shares.iloc[end]:.3g}% of the rows of {quoted(shares.index[end])}"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads scipy.optimize, a slow import, on first use
 import xarray as xr
-from scipy import optimize
 
 from riskts._checks import Floats, Integers
 from riskts._native import kernel
@@ -178,7 +178,7 @@ def _rebalanced(pool: _Pool, shares: Floats) -> Floats:
 
     roots = np.sqrt(shares[free] / shares[pivot])
     if len(free):
-        roots = optimize.minimize(
+        roots = scipy.optimize.minimize(
             lambda roots: -_rhos(pool, mixture(roots)[None])[0],
             roots,
             method="Nelder-Mead",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from riskts._checks import Floats
 from riskts.diagnostics.beliefs import Beliefs
@@ -103,7 +103,7 @@ def check_drift(rewards: Floats, arms_checked: int = 1) -> DriftCheck | None:
     distinct = len(np.unique(rewards))
     if distinct < 2:
         return None
-    ranks = stats.rankdata(rewards) - (len(rewards) + 1) / 2
+    ranks = pd.Series(rewards).rank().to_numpy() - (len(rewards) + 1) / 2
     scores = {"level": ranks}
     if distinct > 2:  # on two values the level fixes the spread
         scores["spread"] = np.abs(ranks)
@@ -113,5 +113,5 @@ def check_drift(rewards: Floats, arms_checked: int = 1) -> DriftCheck | None:
     }
     furthest = max(np.abs(path).max() for path in paths.values())
     tests = len(paths) * arms_checked
-    limit = stats.kstwobign.isf(FALSE_ALARMS / tests)
-    return DriftCheck(paths, limit, min(1.0, tests * float(stats.kstwobign.sf(furthest))))
+    limit = special.kolmogi(FALSE_ALARMS / tests)
+    return DriftCheck(paths, limit, min(1.0, tests * float(special.kolmogorov(furthest))))

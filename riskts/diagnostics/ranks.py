@@ -1,8 +1,8 @@
 """Simulation-based calibration, under the policy's own adaptive play."""
 
 import numpy as np
+import scipy  # which loads scipy.stats, a slow import, on first use
 import xarray as xr
-from scipy import stats
 
 from riskts._checks import Floats, Integers, Seed, count
 from riskts.arms import Bandit, Discrete
@@ -80,7 +80,7 @@ def calibration(
     )
 
     uniform = (ranks + rng.random(ranks.shape)) / (draws + 1)
-    p_values = stats.ks_1samp(uniform, stats.uniform.cdf, axis=0).pvalue
+    p_values = scipy.stats.ks_1samp(uniform, scipy.stats.uniform.cdf, axis=0).pvalue
     arms = {"arm": np.arange(n_arms)}
     groups = {
         "prior_sbc": xr.Dataset(

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from riskts._checks import Floats, Integers, listed
 from riskts.evidence.sample import sums
@@ -110,7 +109,7 @@ def _check_linked(present: Any, labels: tuple[Any, ...]) -> None:
     if present[tried].all(axis=0).any():
         return
     links = sparse.csr_array(present[tried].astype(np.float64))
-    groups, group = connected_components(links @ links.T, directed=False)
+    groups, group = sparse.csgraph.connected_components(links @ links.T, directed=False)
     if groups > 1:
         some, others = ([labels[arm] for arm in tried[side]] for side in (group == 0, group > 0))
         error = UnlinkedError(

@@ -5,9 +5,10 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+from numba import types
 
 from riskts._checks import Floats
-from riskts._native import helper, inline, kernel
+from riskts._native import deferred, inline, kernel
 from riskts.evidence.sample import Sample, Support
 
 END_COUNT = 0.5
@@ -46,20 +47,23 @@ class Ends(NamedTuple):
         return np.hstack([np.minimum(low, values[:, :1]), values, np.maximum(high, values[:, -1:])])
 
 
-@helper
+@deferred(types.Tuple([types.int64, types.float64, types.float64]))
 def end_steps(values: Floats, counts: Floats) -> tuple[int, float, float]:
     """k, and the two `steps` of `Ends`, for ascending rewards."""
     size = 0.0
     for atom in range(len(counts)):
         size += counts[atom]
-    size = round(size, 6)  # an effective size is whole only up to rounding
+    size = np.rint(size * 1e6) / 1e6  # an effective size is whole only up to rounding
     k = int(math.sqrt(max(size, 1))) + 1
     tail = max(min(k, size - 1), size / 2 if size < 2 else 1)
-    below, above = _spacing(values, counts, tail), _spacing(values[::-1], counts[::-1], tail)
+    below = _spacing(values[::1], counts[::1], tail)  # of one type with the next: one compilation
+    above = _spacing(values[::-1], counts[::-1], tail)
     return k, -REACH * below, -REACH * above
 
 
-_end_steps = kernel(end_steps)
+@kernel
+def _end_steps(values: Floats, counts: Floats) -> tuple[int, float, float]:
+    return end_steps(values, counts)
 
 
 @inline

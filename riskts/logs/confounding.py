@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import lsqr
+from scipy import sparse, special
 
 from riskts._checks import Floats, Integers
 
@@ -167,17 +165,18 @@ class Design:
         links = model.T @ model
         scale = links.diagonal() ** -0.5
         target = np.bincount(cells, weights * y) / root
-        fit = scale * lsqr(model * scale, target, atol=1e-10, btol=1e-10, iter_lim=200)[0]
+        solved = sparse.linalg.lsqr(model * scale, target, atol=1e-10, btol=1e-10, iter_lim=200)
+        fit = scale * solved[0]
 
         total = weights @ y**2
         residual = weights @ (y - fit[given] - fit[first + tested]) ** 2
-        rank = len(fit) - connected_components(links, directed=False)[0]
+        rank = len(fit) - sparse.csgraph.connected_components(links, directed=False)[0]
         added, spare = rank - first, weights.sum() - rank
         if min(added, spare) < 1 or total < 1e-12 * weights.sum():
             return fit[first:], np.inf, 1.0
         variance = max(residual, 1e-12 * total) / spare
         ratio = (total - residual) / added / variance
-        return fit[first:], variance, float(stats.f.sf(ratio, added, spare))
+        return fit[first:], variance, float(special.fdtrc(added, spare, max(ratio, 0)))
 
 
 def _runs_across(values: Floats, cuts: Floats) -> bool:

@@ -6,7 +6,7 @@ A tilt puts extra mass on one atom. A ρ that rewards spread wants it on two, on
 import math
 
 import numpy as np
-from scipy import optimize
+import scipy  # which loads scipy.optimize, a slow import, on first use
 
 from riskts._checks import Floats
 from riskts.risks.compiled import rho_of_rows
@@ -36,12 +36,12 @@ def rebalanced_divergence(target: Target, start: Floats) -> float:
         rho_of_rows(target.risk, target.values[None], weights(roots)[None], rho)
         return (rho[0] - target.threshold) / target.scale
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         lambda roots: roots @ roots - 2 * held @ np.log(roots),
         np.sqrt(0.99 * masses + 0.01 / len(masses)),  # at a root of 0 every slope vanishes
         jac=lambda roots: 2 * (roots - held / roots),
         method="SLSQP",
-        bounds=optimize.Bounds(math.sqrt(_LEAST_MASS), 1),
+        bounds=scipy.optimize.Bounds(math.sqrt(_LEAST_MASS), 1),
         constraints={"type": "ineq", "fun": lambda roots: excess(roots) - _MARGIN},
         options={"ftol": _MARGIN / 10},
     )

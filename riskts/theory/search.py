@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy  # which loads scipy.optimize, a slow import, on first use
 
 from riskts._checks import Floats, Integers
 from riskts.theory.rebalancing import rebalanced_divergence
@@ -128,7 +128,7 @@ class _Search:
         def blend(share: float) -> Candidate:
             return self.attempt(first + share * (second - first))
 
-        found = optimize.minimize_scalar(
+        found = scipy.optimize.minimize_scalar(
             lambda share: blend(share).cost, bounds=(0, 1), options={"xatol": precision}
         )
         return blend(found.x)
@@ -137,7 +137,7 @@ class _Search:
         _, sizes, directions = np.linalg.svd(np.array(others) - origin, full_matrices=False)
         directions = (sizes[:, None] * directions)[sizes > _SLOPE_TOLERANCE * sizes[0]]
         simplex = 0.3 * np.eye(len(directions) + 1, len(directions), -1)
-        found = optimize.minimize(
+        found = scipy.optimize.minimize(
             lambda step: math.log(self.attempt(origin + step @ directions).cost + 1e-300),
             simplex[0],
             method="Nelder-Mead",
