@@ -203,6 +203,7 @@ class Plain:
             "MeanVariance": mean - 0.5 * variance,
             "Sharpe": mean / math.sqrt(variance),
             "Sortino": (mean - 1) / math.sqrt(semivariance),
+            "Constrained": mean - 2 * max(-3 - cvar, 0),
             "combination": 0.25 * mean + 0.75 * cvar,
         }
 
