@@ -10,7 +10,7 @@ from riskts._version import __version__
 
 if _typing.TYPE_CHECKING:
     from riskts.agent import Agent
-    from riskts.arms import Bandit, Clipped, Discrete, Negated
+    from riskts.arms import Bandit, ChangingBandit, Clipped, Discrete, Negated
     from riskts.comparison import compare, proxy_regret
     from riskts.diagnostics import calibration
     from riskts.logs import read_log
@@ -74,6 +74,7 @@ __all__ = [
     "Bandit",
     "BetaModel",
     "CVaR",
+    "ChangingBandit",
     "Clipped",
     "Constrained",
     "DirichletModel",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from riskts.arms import Bandit
+from riskts.arms import Bandit, ChangingBandit
 from riskts.plots import style
 from riskts.risks import Risk, check_risk, true_gaps
 
@@ -14,11 +14,16 @@ _HIDDEN_TAIL = 0.01  # of each arm, at each end: a long tail would squeeze the r
 
 
 def plot_arms(
-    bandit: Bandit, risk: Risk, *, ax: Axes | None = None, arms: Iterable[Any] | None = None
+    bandit: Bandit | ChangingBandit,
+    risk: Risk,
+    *,
+    ax: Axes | None = None,
+    arms: Iterable[Any] | None = None,
 ) -> Axes:
     """Plot each arm's true distribution function, with its ρ in the legend.
 
-    Where ρ is on the scale of the rewards, as a CVaR is, a dot marks it on the curve.
+    Where ρ is on the scale of the rewards, as a CVaR is, a dot marks it on the curve. For a
+    `ChangingBandit` the figure shows each arm's ρ against the round instead.
 
     Args:
         bandit: The arms.
@@ -29,6 +34,8 @@ def plot_arms(
     Returns:
         The Axes.
     """
+    if isinstance(bandit, ChangingBandit):
+        return _plot_stretches(bandit, check_risk(risk), ax, arms)
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be a Bandit, got {bandit!r}; wrap the arms in Bandit(...)")
     rho, gap = true_gaps(bandit, check_risk(risk))
@@ -58,6 +65,26 @@ def plot_arms(
     style.label_axes(ax, "Reward", "Cumulative probability")
     title = f"{style.arms_heading(looks, len(rho))}: {risk!r}" + " ●" * marked
     style.add_legend(ax, handles, names, title=style.fit(title, lines=3), handlelength=3)
+    return ax
+
+
+def _plot_stretches(
+    bandit: ChangingBandit, risk: Risk, ax: Axes | None, arms: Iterable[Any] | None
+) -> Axes:
+    known: dict[Any, Any] = {}
+    rho = np.array([true_gaps(stretch, risk, known)[0] for stretch in bandit.bandits])
+    looks = style.choose_arms(bandit.labels, rho.max(axis=0), arms)
+    names, starts = [look.name for look in looks], np.array(bandit.starts)
+    # The last stretch has no end, so it is drawn as long as the others are on average.
+    edges = np.append(starts - 1, max((starts[-1] - 1) * len(starts) / max(len(starts) - 1, 1), 1))
+    ax, handles = style.one_panel(ax, max(4.0, style.legend_height(names))), []
+    for look in looks:
+        steps = np.append(rho[:, look.position], rho[-1, look.position])
+        handles += ax.plot(edges, steps, drawstyle="steps-post", label=look.name, **look.line)
+    style.mark_changes(ax, starts)
+    ax.margins(x=0)
+    style.label_axes(ax, "Round", f"True {risk!r}")
+    style.add_legend(ax, handles, names, title=style.arms_heading(looks, len(bandit)))
     return ax
 
 

@@ -59,6 +59,9 @@ def plot_regret(
             rounds, lower_bound * np.log(rounds), color=style.GREY, linewidth=1, label=names[-1]
         )
 
+    if "stretch" in result.dims:
+        starts = result["stretch"].values
+        style.mark_changes(ax, starts[starts <= regret["t"].values.max()])
     if logx:
         ax.set_xscale("log")
     if logy:

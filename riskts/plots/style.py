@@ -25,6 +25,7 @@ DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 1.2,
 HATCHES = ("", "////", "....", "xxxx", "----")
 GREY = "#777777"
 WIDTH = 7.0  # inches: the text width of a page
+_MOST_STRETCHES = 40
 MOST_ARMS = 20  # more cannot be told apart
 
 # Without these matplotlib reads "$a$" as a formula.
@@ -194,6 +195,13 @@ def view_of(values: Any) -> tuple[float, float]:
     size = max(abs(low), abs(high))
     margin = 0.05 * (high - low if high - low > 1e-12 * size else size or 1.0)
     return low - margin, high + margin
+
+
+def mark_changes(ax: Axes, starts: Any) -> None:
+    """A line where each stretch but the first begins. Those of a drift would hide the curves."""
+    if len(starts) <= _MOST_STRETCHES:
+        for start in starts[starts > 1]:
+            ax.axvline(start - 1, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
 
 
 def note(ax: Axes, text: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from riskts._checks import Floats, number
 from riskts.arms import Arm, Bandit, as_arm
+from riskts.arms.changing import refuse_changing
 from riskts.risks import Evaluator, Risk, check_risk, true_gaps
 from riskts.theory.search import least_divergence
 from riskts.theory.tilting import Target
@@ -73,6 +74,8 @@ def lower_bound(bandit: Any, risk: Risk, upper: float | None = None) -> Any:
     """
     many = isinstance(bandit, Iterable) and not isinstance(bandit, Bandit)
     bandits = list(bandit) if many else [bandit]
+    for each in bandits:
+        refuse_changing(each, "the lower bound")
     if not (bandits and all(isinstance(each, Bandit) for each in bandits)):
         raise TypeError(
             f"bandit must be a Bandit or a list of them, got {reprlib.repr(bandit)}; "
