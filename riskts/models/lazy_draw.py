@@ -5,6 +5,9 @@ by an independent Beta(left count, right count), so a Dirichlet draw can be reve
 down. The masses of the blocks bracket the value of the full draw: for a monotone ρ, put each on its
 block's lowest atom and then on its highest. Blocks split only until the brackets name the winner,
 whose law is therefore exactly that of the full draw.
+
+An arm whose floor is ρ of its own rewards can enter twice. The second entry is not drawn: a block's
+mass is its share of the rewards. So the floor, too, is found only as closely as the pick needs.
 """
 
 from typing import Any, NamedTuple
@@ -28,15 +31,18 @@ _MARGIN = 1e-9  # of mass, so that rounding never hides a block that ρ reads
 
 BRACKET = np.dtype(
     [
+        ("arm", np.int64),
+        ("drawn", np.bool_),
         ("low", np.float64),
         ("high", np.float64),
         ("blur", np.float64),  # the largest among the blocks that ρ reads
-        ("first", np.int64),  # where the arm's blocks start
+        ("first", np.int64),  # where its blocks start
         ("size", np.int64),
-    ]
+    ],
+    align=True,
 )
 BLOCK = np.dtype([("mass", np.float64), ("node", np.int64)])
-BYTES_PER_REWARD = 3 * 8 + 4 + BLOCK.itemsize
+BYTES_PER_REWARD = 2 * (3 * 8 + 4) + BLOCK.itemsize
 
 
 class Race(NamedTuple):
@@ -45,27 +51,28 @@ class Race(NamedTuple):
     bottom: float  # ρ reads the quantile function between these two levels
     top: float
     bracketing: Bracketing  # with no terms if ρ is monotone
-    brackets: Any  # one for each arm
+    brackets: Any  # one for each entry, in the order of the arms
     contenders: Any
     unvisited: Any  # a stack of BLOCKs
-    block_nodes: Any  # these four: the blocks of all arms, each arm's in order
+    block_nodes: Any  # these four: the blocks of all entries, each one's in order
     block_masses: Floats
     block_lows: Floats
     block_highs: Floats
 
 
 def new_race(window: tuple[float, float], bracketing: Bracketing, n_arms: int, rows: int) -> Race:
+    """With room for every arm to enter twice."""
     atoms = n_arms + rows
     return Race(
         *window,
         bracketing,
-        brackets=np.empty(n_arms, BRACKET),
-        contenders=np.empty(n_arms, np.int64),
+        brackets=np.empty(2 * n_arms, BRACKET),
+        contenders=np.empty(2 * n_arms, np.int64),
         unvisited=np.empty(atoms + MAX_DEPTH, BLOCK),
-        block_nodes=np.empty(atoms, np.int32),
-        block_masses=np.empty(atoms),
-        block_lows=np.empty(atoms),
-        block_highs=np.empty(atoms),
+        block_nodes=np.empty(2 * atoms, np.int32),
+        block_masses=np.empty(2 * atoms),
+        block_lows=np.empty(2 * atoms),
+        block_highs=np.empty(2 * atoms),
     )
 
 
@@ -81,27 +88,30 @@ def run_race(
 ) -> None:
     """Do what `draw_scores` does for the winner only: arms that cannot win end on −∞.
 
-    An atom above `ceiling` counts as lying there.
+    An atom above `ceiling` counts as lying there. A score of NaN is a floor yet to be found.
     """
     scores, brackets, contenders = ledger.scores, race.brackets, race.contenders
     nodes = tree.nodes
     entered, first, leader = 0, 0, -np.inf
     for arm in range(len(scores)):
-        if ledger.arms[arm].available:
-            bracket, root = brackets[arm], nodes[arm]
-            bracket.low = scores[arm]
-            bracket.high = np.inf if drawing[arm] else scores[arm]
-            bracket.blur = _width(root, ceiling) * (race.top * _FIRST_CUT / _NEXT_CUT)
+        if not ledger.arms[arm].available:
+            continue
+        known = not np.isnan(scores[arm])
+        floor, scores[arm] = scores[arm] if known else -np.inf, -np.inf
+        leader = max(leader, floor)
+        for entry in range(2 if drawing[arm] and not known else 1):
+            bracket = brackets[entered]
+            bracket.arm, bracket.drawn = arm, drawing[arm] and entry == 0
+            bracket.low, bracket.high = floor, floor if known and not drawing[arm] else np.inf
+            bracket.blur = _width(nodes[arm], ceiling) * (race.top * _FIRST_CUT / _NEXT_CUT)
             bracket.first, bracket.size = first, 1
             race.block_nodes[first], race.block_masses[first] = arm, 1.0
             first += tree.distinct[arm]
-            contenders[entered] = arm
+            contenders[entered] = entered
             entered += 1
-            leader = max(leader, bracket.low)
-            scores[arm] = -np.inf
 
     widest = np.inf
-    while entered > 1 and widest > 0:
+    while widest > 0 and _has_rivals(race, entered):
         for place in range(entered):
             bracket = brackets[contenders[place]]
             alive = bracket.high >= least_tied(leader)
@@ -123,10 +133,16 @@ def run_race(
         if lowest >= least_tied(highest):
             break  # tied, wherever in their brackets they lie
 
+    tied = _has_rivals(race, entered)
     for place in range(entered):
-        scores[contenders[place]] = brackets[contenders[place]].low
-    if entered == 1:
-        scores[contenders[0]] = np.inf
+        bracket = brackets[contenders[place]]
+        scores[bracket.arm] = max(scores[bracket.arm], bracket.low if tied else np.inf)
+
+
+@inline
+def _has_rivals(race: Race, entered: int) -> bool:
+    brackets, contenders = race.brackets, race.contenders
+    return entered > 1 and brackets[contenders[0]].arm != brackets[contenders[entered - 1]].arm
 
 
 @inline
@@ -159,8 +175,7 @@ def _split_blocks(race: Race, nodes: Any, ceiling: float, bracket: Any, rng: Gen
                     break
                 position = node.left
                 node = nodes[position]
-                lower = draw_gamma(float(node.count), rng)
-                upper = draw_gamma(float(nodes[position + 1].count), rng)
+                lower, upper = _weights_of_children(nodes, position, bracket, rng)
                 share = mass / (lower + upper)
                 unvisited[depth].node, unvisited[depth].mass = position + 1, upper * share
                 depth += 1
@@ -171,6 +186,17 @@ def _split_blocks(race: Race, nodes: Any, ceiling: float, bracket: Any, rng: Gen
         below += mass
         block += 1
     bracket.size, bracket.blur = block - bracket.first, largest
+
+
+@inline
+def _weights_of_children(
+    nodes: Any, left: int, bracket: Any, rng: Generator
+) -> tuple[float, float]:
+    lower, upper = float(nodes[left].count), float(nodes[left + 1].count)
+    if bracket.drawn:
+        return draw_gamma(lower, rng), draw_gamma(upper, rng)
+    holds_exploring_atom = nodes[left + 1].high == nodes[bracket.arm].high
+    return lower, upper - holds_exploring_atom
 
 
 @inline

@@ -15,13 +15,21 @@ from riskts.models.dirichlet import draw_dirichlet
 from riskts.models.lazy_draw import Race, new_race, run_race
 from riskts.models.reward_tree import RewardTree, insert, new_tree, sum_between
 from riskts.models.sorted_lists import SortedLists, list_rewards, new_lists
-from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, with_capacity
+from riskts.models.state import (
+    Capacity,
+    absorb,
+    draw_scores,
+    finds_floor,
+    fitted_rho,
+    with_capacity,
+)
 from riskts.risks import Evaluator, Risk
 from riskts.risks.brackets import NO_BRACKETING
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 from riskts.rows import Row
 
 _LARGEST = sys.float_info.max
+_FEW_ATOMS = 256  # up to here, reading them all is quicker than bracketing
 RANGE = np.dtype([("low", np.float64), ("high", np.float64)])
 
 
@@ -84,11 +92,11 @@ def atoms_of(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> tup
 
 @with_capacity.register(NonparametricPosterior)
 def _with_capacity(posterior: NonparametricPosterior, capacity: Capacity) -> NonparametricPosterior:
-    race = posterior.race
+    race, n_arms = posterior.race, len(posterior.tree.distinct)
     return posterior._replace(
         tree=with_capacity(posterior.tree, capacity),
-        race=new_race((race.bottom, race.top), race.bracketing, len(race.brackets), capacity.rows),
-        lists=new_lists(len(race.brackets), capacity.rows),
+        race=new_race((race.bottom, race.top), race.bracketing, n_arms, capacity.rows),
+        lists=new_lists(n_arms, capacity.rows),
     )
 
 
@@ -107,6 +115,11 @@ def _fitted_rho(posterior: NonparametricPosterior, ledger: Ledger, arm: int) -> 
         tail = posterior.tail_mean * rewards
         return sum_between(tree.nodes, arm, 0.0, tail) / tail
     return _rho_of_all(posterior, ledger, arm)
+
+
+@finds_floor.register(NonparametricPosterior)
+def _finds_floor(posterior: NonparametricPosterior, arm: int) -> bool:
+    return posterior.lazy and posterior.tail_mean == 0 and posterior.tree.distinct[arm] > _FEW_ATOMS
 
 
 @deferred(float64)

@@ -26,6 +26,15 @@ def fitted_rho(posterior: Any, ledger: Ledger, arm: int) -> float:
 
 
 @generic
+def finds_floor(posterior: Any, arm: int) -> bool:
+    """Whether `draw_scores`, for the winner only, takes a score of NaN as the arm's `fitted_rho`.
+
+    It must follow from the history alone, since it changes which random numbers are used.
+    """
+    return False
+
+
+@generic
 def draw_scores(
     posterior: Any, ledger: Ledger, drawing: Any, rng: Generator, winner_only: bool
 ) -> None:

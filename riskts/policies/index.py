@@ -187,6 +187,7 @@ class IndexPolicy(EnginePolicy):
             hooks=self._bind(n_arms, ranks),
             table=new_table(ledger, milestones),
             risk=Evaluator(risk).compile(),
+            of_moments=Evaluator(risk).compile(normal=not (rule.kept_rewards or rule.tail_mean)),
             tree=reward_tree.new_tree(n_arms),
             lists=new_lists(n_arms, 0),
             arrivals=arrivals.new_arrivals(n_arms),
@@ -203,8 +204,8 @@ class IndexPolicy(EnginePolicy):
         return np.array(counts, np.int64)
 
     def _kept_rewards(self, milestones: Integers) -> float:
-        if Evaluator(self._risk).tail_mean == 1 and not self.optimistic:
-            return 0.0  # the ledger has the mean
+        if Evaluator(self._risk).of_two_moments and not self.optimistic:
+            return 0.0  # the ledger has the mean and the variance
         return float(milestones[-1]) if len(milestones) else math.inf
 
     def _optimistic_high(self) -> float:

@@ -18,7 +18,7 @@ from riskts.policies.arrivals import Arrivals, address_of_rewards, append
 from riskts.policies.index_arm import ARM, ARM_TYPE, as_arms
 from riskts.policies.learner import observe, score
 from riskts.policies.optimism import dkw_radius, shift_up
-from riskts.risks.compiled import CompiledRisk, rho_of_atoms
+from riskts.risks.compiled import CompiledRisk, rho_of_atoms, rho_of_normal
 from riskts.risks.located import location_of
 from riskts.rows import Row
 
@@ -78,6 +78,7 @@ class IndexState(NamedTuple):
     hooks: Any  # BOUND records: one for all arms, or one each
     table: Table
     risk: CompiledRisk
+    of_moments: CompiledRisk  # ρ of a normal, if no reward is kept and ρ is not the mean
     tree: RewardTree
     lists: SortedLists
     arrivals: Arrivals
@@ -177,7 +178,8 @@ def _rho(state: IndexState, arm: int, shift: float) -> float:
     """ρ of the arm's empirical distribution, after its lowest `shift` of mass moves up."""
     tree, rule, tally = state.tree, state.rule, state.ledger.arms[arm]
     if rule.kept_rewards == 0:
-        return mean_reward(tally)
+        mean, sd = mean_reward(tally), np.sqrt(tally.squares / tally.observed)
+        return mean if rule.tail_mean else rho_of_normal(state.of_moments, mean, sd)
     if rule.tail_mean:
         start, tail = shift * tally.observed, rule.tail_mean * tally.observed
         stop = min(start + tail, tally.observed)

@@ -12,7 +12,15 @@ from riskts._ledger import Ledger, as_records, current_round, new_ledger, pulls_
 from riskts.models import Inference, Model, inference_of
 from riskts.models.adjusted_state import AdjustedPosterior
 from riskts.models.domain import Domain
-from riskts.models.state import Capacity, absorb, draw_scores, fitted_rho, start_run, with_capacity
+from riskts.models.state import (
+    Capacity,
+    absorb,
+    draw_scores,
+    finds_floor,
+    fitted_rho,
+    start_run,
+    with_capacity,
+)
 from riskts.policies.learner import EngineLearner, observe, score
 from riskts.policies.protocol import EnginePolicy
 from riskts.risks import Evaluator, Risk, check_risk
@@ -106,7 +114,6 @@ class OptimisticThompson(PosteriorPolicy):
 
     It plays untried arms first, and then scores an arm by max(ρ(F̂), ρ(draw)). It tends to have
     less regret than `ThompsonSampling`, but has no proof, and its picks do not follow P(best).
-    Under the nonparametric model, ρ(F̂) costs O(n) a reward unless ρ is the mean or CVaR.
 
     Args:
         risk: The functional ρ to maximise.
@@ -162,10 +169,13 @@ def _score(state: ThompsonState, rng: Generator, winner_only: bool) -> None:
         tally = ledger.arms[arm]
         floor, drawing = -np.inf, tally.available
         if state.optimistic and drawing:
-            if state.fitted_on[arm] != tally.version:
-                state.fitted[arm] = fitted_rho(state.posterior, ledger, arm)
-                state.fitted_on[arm] = tally.version
-            floor = state.fitted[arm]
+            if winner_only and finds_floor(state.posterior, arm):
+                floor = np.nan
+            else:
+                if state.fitted_on[arm] != tally.version:
+                    state.fitted[arm] = fitted_rho(state.posterior, ledger, arm)
+                    state.fitted_on[arm] = tally.version
+                floor = state.fitted[arm]
             if pulls_of(tally) == 0:
                 floor, drawing = np.inf, False
             elif state.taper and spent <= 1 and tally.observed > 0:

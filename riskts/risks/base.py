@@ -152,6 +152,11 @@ class Risk:
         return None
 
     @property
+    def _of_two_moments(self) -> bool:
+        """Whether the mean and the variance settle ρ, so that `_on_normal` fits any shape."""
+        return self._tail_mean == 1
+
+    @property
     def _tail_level(self) -> float | None:
         """The smallest `alpha` of any CVaR, UpperCVaR, VaR or EVaR term."""
         return None
@@ -319,6 +324,10 @@ class Combination(Risk):
     def _window(self) -> tuple[float, float]:
         starts, ends = zip(*(part._window for _, part in self.terms), strict=True)
         return min(starts), max(ends)
+
+    @property
+    def _of_two_moments(self) -> bool:
+        return all(part._of_two_moments for _, part in self.terms)
 
     @property
     def _tail_level(self) -> float | None:

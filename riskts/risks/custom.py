@@ -93,7 +93,8 @@ def functional(
         function: Returns one number. Higher is better.
         monotone: Your promise that moving mass upward never lowers the result. It allows the fast
             nonparametric draw, `DKWUCB` and `confidence_interval`.
-        lipschitz: A Lipschitz constant for the Wasserstein-1 distance, which `RhoLCB` needs.
+        lipschitz: A Lipschitz constant for the Wasserstein-1 distance. It allows the fast
+            nonparametric draw and `RhoLCB`.
         name: Its `repr`. By default the function's name.
 
     Examples:

@@ -31,6 +31,11 @@ class Evaluator:
         return self.risk._tail_mean
 
     @property
+    def of_two_moments(self) -> bool:
+        """Whether any distribution has the ρ of the normal with its mean and variance."""
+        return self.risk._of_two_moments
+
+    @property
     def tail_level(self) -> float | None:
         """The smallest `alpha` of any CVaR, UpperCVaR, VaR or EVaR term."""
         return self.risk._tail_level

@@ -29,6 +29,10 @@ class Variance(_OfMoments):
         1.0
     """
 
+    @property
+    def _of_two_moments(self) -> bool:
+        return True
+
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         return _mean_and_variance(values, weights)[1]
 
@@ -82,6 +86,10 @@ class MeanVariance(_OfMoments):
 
     def __post_init__(self) -> None:
         set_fields(self, aversion=number("aversion", self.aversion))
+
+    @property
+    def _of_two_moments(self) -> bool:
+        return True
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         mean, variance = _mean_and_variance(values, weights)
@@ -139,6 +147,10 @@ class Sharpe(_Ratio):
     @property
     def _penalty(self) -> Risk:
         return Variance()
+
+    @property
+    def _of_two_moments(self) -> bool:
+        return True
 
     def _on_atoms(self, values: Floats, weights: Floats) -> float:
         mean, variance = _mean_and_variance(values, weights)

@@ -124,6 +124,21 @@ def test_pending_picks_count_as_pulls(policy):
     assert start(policy, [A, B]).select_batch(RNG, 60) == expected
 
 
+@pytest.mark.parametrize(
+    "risk",
+    [
+        rt.Sharpe(0.2) - 2 * rt.Variance() + rt.Mean(),
+        rt.MeanVariance(1) + rt.CVaR(0.5),
+        rt.Sortino(0.5),
+    ],
+    ids=repr,
+)
+def test_two_moments_stand_in_for_the_rewards_only_where_they_settle_rho(risk):
+    skewed = np.random.default_rng(0).exponential(size=50)
+    scores = learner_after(bl.RhoLCB(risk, 1, 1, scale=0), [skewed, 1e6 + skewed]).scores(RNG)
+    np.testing.assert_allclose(scores, [risk(skewed), risk(1e6 + skewed)], rtol=1e-9)
+
+
 @given(
     rewards=st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=60),
     alpha=st.floats(0.01, 1),

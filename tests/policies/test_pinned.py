@@ -1,4 +1,4 @@
-"""The exact picks and rewards of every built-in policy, as release 0.1.0 played them.
+"""The exact picks and rewards of every built-in policy.
 
 A digest changes only if a seed now gives another run, which also mixes old and new runs in users'
 study folders. Rewrite one only on purpose.
@@ -104,5 +104,5 @@ def played(policy, bandit):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_seed_gives_the_released_run(name):
+def test_a_seed_gives_the_pinned_run(name):
     assert played(*CASES[name]) == json.loads(PINNED.read_text())[name]

@@ -32,10 +32,10 @@ def assert_same_law(observed, expected, samples=2):
     assert (abs(observed - expected) < 4 * error).all(), (observed, expected)
 
 
-def full_draws(risk, histories, upper):
+def full_draws(risk, histories, upper, draws=PICKS):
     rng = np.random.default_rng(2)
     return np.array(
-        [risk([*each, upper], rng.dirichlet(np.ones(len(each) + 1), PICKS)) for each in histories]
+        [risk([*each, upper], rng.dirichlet(np.ones(len(each) + 1), draws)) for each in histories]
     )
 
 
@@ -108,6 +108,47 @@ def test_lazy_draw_has_that_law_with_a_floor_and_no_bound(risk):
     floors = np.array([[risk(each)] for each in histories])
     observed = frequencies(rt.OptimisticThompson(risk, rt.NonparametricModel()), histories)
     assert_same_law(observed, share_of_wins(np.maximum(draws, floors)))
+
+
+def long_histories():
+    """Long enough for the floors to be bracketed too, but for the last. Some lie at the bound."""
+    rng = np.random.default_rng(0)
+    rewards = np.minimum(rng.beta(4, 4, 300), 0.8)
+    return [rewards, np.r_[rewards[:270], rng.beta(4, 4, 60) * 0.8], rewards[:200]]
+
+
+FLOORED = [rt.Wang(0.5), rt.VaR(0.3), rt.MeanVariance(3), mean_minus_deviation]
+
+
+@pytest.mark.parametrize("risk", FLOORED, ids=repr)
+@pytest.mark.parametrize("upper", [0.8, None])
+def test_lazy_draw_has_that_law_with_floors_that_are_bracketed(risk, upper):
+    histories = long_histories()
+    rewards = np.concatenate(histories)
+    draws = full_draws(risk, histories, upper or rewards.max() + np.ptp(rewards) / 4, PICKS // 10)
+    floors = np.array([[risk(each)] for each in histories])
+    policy = rt.OptimisticThompson(risk, rt.NonparametricModel(upper))
+    picks = learner_after(policy, histories).select_batch(np.random.default_rng(1), PICKS // 10)
+    observed = np.bincount(picks, minlength=3) / len(picks)
+    assert_same_law(observed, share_of_wins(np.maximum(draws, floors)), samples=20)
+
+
+@pytest.mark.parametrize("risk", FLOORED, ids=repr)
+@pytest.mark.parametrize("upper", [1, None])
+def test_a_bracketed_floor_is_exactly_rho_of_the_rewards(risk, upper):
+    """In the last round of a taper nothing is drawn. A constant arm then measures the floor."""
+    rewards, rng = long_histories()[0], np.random.default_rng(0)
+    policy = rt.OptimisticThompson(risk, rt.NonparametricModel(upper), taper=True)
+    for margin, winners in [(-1e-10, {0}), (0, {0, 1}), (1e-10, {1})]:
+        learner = learner_after(policy, [rewards, [risk(rewards) + margin]], len(rewards) + 2)
+        assert {learner.select(rng) for _ in range(30)} == winners
+
+
+def test_an_untried_arm_goes_before_floors_that_are_yet_to_be_found():
+    first, second, _ = long_histories()
+    policy = rt.OptimisticThompson(rt.Wang(0.5), rt.NonparametricModel())
+    learner = learner_after(policy, [first, [], second])
+    assert learner.select_batch(np.random.default_rng(0), 3) == [1, 1, 1]
 
 
 def test_lazy_draw_with_many_arms():
