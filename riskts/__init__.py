@@ -9,7 +9,7 @@ import typing as _typing
 from riskts._version import __version__
 
 if _typing.TYPE_CHECKING:
-    from riskts.agent import Agent
+    from riskts.agent import Agent, Decision
     from riskts.arms import Bandit, ChangingBandit, Clipped, Discrete, Negated
     from riskts.comparison import compare, proxy_regret
     from riskts.diagnostics import calibration
@@ -77,6 +77,7 @@ __all__ = [
     "ChangingBandit",
     "Clipped",
     "Constrained",
+    "Decision",
     "DirichletModel",
     "Discrete",
     "Distortion",

@@ -1,5 +1,6 @@
 """One live learner."""
 
+from riskts.agent.decisions import Decision
 from riskts.agent.live import Agent
 
-__all__ = ["Agent"]
+__all__ = ["Agent", "Decision"]

@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from riskts._checks import count, floats
+from riskts.agent.decisions import PENDING, Decided, Stamps, check_probabilities
 from riskts.arms import check_labels
 from riskts.rows import COLUMNS, Rows, new_table
 from riskts.rows.labels import labels_from_json, labels_to_json
-from riskts.rows.table import MOST_REWARDS
+from riskts.rows.table import MOST_REWARDS, rewards_of
 from riskts.storage.files import PathLike
 from riskts.storage.netcdf import read_dataset, write_dataset
 
@@ -26,12 +27,14 @@ _BIT_GENERATORS = {
     )
 }
 _LONGEST_BUFFER = 624
+_OF_DECISIONS = "decision_"
 
 
 class State(NamedTuple):
     rows: Rows
     horizon: int | None
     random_state: Any
+    decided: Decided | None = None
 
 
 class Record:
@@ -43,56 +46,83 @@ class Record:
 
 def write_record(record: State, path: PathLike) -> None:
     # JSON holds what netCDF's attributes cannot: None, 128-bit integers and any text at all.
-    rows = record.rows.trimmed()
+    rows, decided = record.rows, record.decided
     settings = {"labels": rows.arms, "horizon": record.horizon, "random_state": record.random_state}
     attrs = {name: json.dumps(x, default=np.ndarray.tolist) for name, x in settings.items()}
-    columns = {
-        "action": ("step", rows.table["arm"].astype(np.int64)),
-        "reward": ("step", rows.table["reward"]),
-    }
+    dataset = xr.Dataset({"reward": ("step", rewards_of(rows.table))}, attrs=attrs)
+    _add_columns(dataset, rows, "step", "")
+    if decided and decided.last_id:
+        _add_columns(dataset, decided.picks, "decision", _OF_DECISIONS)
+        for name, column in zip(Stamps._fields, decided.stamps, strict=True):
+            dataset[_OF_DECISIONS + name] = "decision", column
+        dataset.attrs["last_decision"] = decided.last_id
+    # Readers of version 1 would drop optional columns and decisions in silence.
+    version = 1 if set(dataset) == {"action", "reward"} else 2
+    write_dataset(dataset, path, "agent", version=version)
+
+
+def _add_columns(dataset: xr.Dataset, rows: Rows, dim: str, prefix: str) -> None:
+    rows = rows.trimmed()
+    dataset[f"{prefix}action"] = dim, rows.table["arm"].astype(np.int64)
     for name, labels in rows.used.items():
-        columns[name] = ("step", rows.table[name])
+        dataset[prefix + name] = dim, rows.table[name]
         if COLUMNS[name].labelled:
-            attrs[f"{name}_labels"] = labels_to_json(labels)
-    # Version 1 knows no optional column, and its readers would drop one in silence.
-    write_dataset(xr.Dataset(columns, attrs=attrs), path, "agent", version=2 if rows.used else 1)
+            dataset.attrs[f"{prefix}{name}_labels"] = labels_to_json(labels)
 
 
 def read_record(path: PathLike) -> State:
     dataset = read_dataset(path, "agent")
     try:
+        known = {"action", "reward", *COLUMNS}
+        known |= {_OF_DECISIONS + name for name in ("action", *COLUMNS, *Stamps._fields)}
+        if unknown := set(map(str, dataset.data_vars)) - known:
+            raise ValueError(f"it has the unknown columns {sorted(unknown)}")
         labels = check_labels(json.loads(dataset.attrs["labels"]))
         horizon = json.loads(dataset.attrs["horizon"])
+        rows = _read_rows(dataset, labels, "step", "")
+        rows.table["reward"] = floats("reward", dataset["reward"].transpose("step").values)
         return State(
-            _read_rows(dataset, labels),
+            rows,
             None if horizon is None else count("horizon", horizon),
             json.loads(dataset.attrs["random_state"]),
+            _read_decisions(dataset, rows) if "decision" in dataset.dims else None,
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is a damaged agent file: {error!r}") from error
 
 
-def _read_rows(dataset: xr.Dataset, arms: tuple[Any, ...]) -> Rows:
-    if unknown := set(map(str, dataset.data_vars)) - {"action", "reward", *COLUMNS}:
-        raise ValueError(f"it has the unknown columns {sorted(unknown)}")
+def _read_rows(dataset: xr.Dataset, arms: tuple[Any, ...], dim: str, prefix: str) -> Rows:
+    """All but their rewards."""
 
     def whole_numbers(name: str, end: int) -> Any:
-        values = floats(name, dataset[name].transpose("step").values)
+        values = floats(name, dataset[prefix + name].transpose(dim).values)
         if not ((values >= 0) & (values < end) & (values == np.floor(values))).all():
-            raise ValueError(f"each {name} must be a whole number from 0 to {end - 1}")
+            raise ValueError(f"each {prefix}{name} must be a whole number from 0 to {end - 1}")
         return values
 
     columns, used = {}, dict[str, list[Any]]()
     for name, column in COLUMNS.items():
-        if name in dataset:
+        if prefix + name in dataset:
+            labelled = column.labelled
             used[name] = (
-                labels_from_json(dataset.attrs[f"{name}_labels"]) if column.labelled else []
+                labels_from_json(dataset.attrs[f"{prefix}{name}_labels"]) if labelled else []
             )
-            columns[name] = whole_numbers(
-                name, len(used[name]) if column.labelled else MOST_REWARDS + 1
-            )
-    rewards = floats("reward", dataset["reward"].transpose("step").values)
-    return Rows(new_table(whole_numbers("action", len(arms)), rewards, **columns), arms, used)
+            columns[name] = whole_numbers(name, len(used[name]) if labelled else MOST_REWARDS + 1)
+    actions = whole_numbers("action", len(arms))
+    return Rows(new_table(actions, np.zeros(len(actions)), **columns), arms, used)
+
+
+def _read_decisions(dataset: xr.Dataset, rows: Rows) -> Decided:
+    picks = _read_rows(dataset, rows.arms, "decision", _OF_DECISIONS)
+    columns = (dataset[_OF_DECISIONS + name].transpose("decision") for name in Stamps._fields)
+    stamps = Stamps.of(*(column.values for column in columns))
+    last_id = count("last_decision", dataset.attrs["last_decision"])
+    check_probabilities(stamps.probability)
+    if (np.diff(stamps.id, prepend=0, append=last_id + 1) <= 0).any():
+        raise ValueError(f"the decisions' ids must ascend from 1 to at most {last_id}")
+    if not ((stamps.row >= PENDING) & (stamps.row < len(rows))).all():
+        raise ValueError("each decision_row must be a step, or -1")
+    return Decided(picks, stamps, last_id)
 
 
 def resume_stream(random_state: Any) -> np.random.Generator:

@@ -1,9 +1,12 @@
-"""An agent's history, and the learner that follows from it."""
+"""An agent's history and decisions, and the learner that follows from them."""
 
 from typing import Any
 
 import numpy as np
 
+from riskts._checks import Integers
+from riskts.agent.allocation import FIRST_PICKS, LATER_PICKS, Split, split_of
+from riskts.agent.decisions import Decided, Decisions
 from riskts.policies import (
     FullLearner,
     Policy,
@@ -18,6 +21,8 @@ from riskts.rows.history import History
 from riskts.rows.reading import in_row
 from riskts.rows.table import rewards_of
 
+_MOST_SPLITS = 1024
+
 
 class Trial:
     """All that a change of arms or `forget` replaces, so that one assignment does it.
@@ -27,15 +32,35 @@ class Trial:
     """
 
     def __init__(
-        self, policy: Policy, arms: tuple[Any, ...], horizon: int | None, history: History
+        self,
+        policy: Policy,
+        arms: tuple[Any, ...],
+        horizon: int | None,
+        history: History,
+        decisions: Decisions,
     ) -> None:
         self.policy, self.arms, self.horizon, self.history = policy, arms, horizon, history
+        self.decisions, self.splits = decisions, dict[Any, Split]()
         self.positions = {label: position for position, label in enumerate(arms)}
         fresh = start_learner(policy, len(arms), horizon)  # refuses per-arm arguments that misfit
         self._learner = None if len(history) else fresh
 
     def rows(self) -> Rows:
         return self.history.rows(self.arms)
+
+    def decided(self) -> Decided:
+        return self.decisions.since(0, self.arms)
+
+    def with_arms(self, arms: tuple[Any, ...], policy: Policy) -> "Trial":
+        """The same trial with more arms, after the others."""
+        return Trial(policy, arms, self.horizon, self.history, self.decisions)
+
+    def without(self, dropped: Integers, arm: int | None, policy: Policy) -> "Trial":
+        """The trial without these rows and their decisions, and without this arm if one goes."""
+        rows = self.rows()[np.delete(np.arange(len(self.history)), dropped)]
+        rows = (rows if arm is None else rows.without_arm(arm)).trimmed()
+        decisions = Decisions(self.decided().without(dropped, arm))
+        return Trial(policy, rows.arms, self.horizon, History(rows), decisions)
 
     def check_history(self) -> None:
         """Refuse a history that the policy cannot hold."""
@@ -51,8 +76,51 @@ class Trial:
             self._learner = learner_after(self.policy, self.rows(), self.horizon)
         return self._learner
 
-    def drop_learner(self) -> None:
+    def prepare_for_rows(self) -> None:
+        """Do now the replay that the next row would need."""
+        if self._learner is None and not (self.rows().grouped and adjusts(self.policy)):
+            self.learner()
+
+    def recover(self) -> None:
+        """Clear up after a change that stopped halfway."""
         self._learner = None
+        self.decisions.reopen_from(len(self.history))
+
+    def split(self, among: list[int] | None) -> Split:
+        key = among and tuple(among)
+        split = self.splits.get(key)
+        if split is None or self.history.n_rewards >= split.due:
+            picks = FIRST_PICKS if split is None else LATER_PICKS
+            split = split_of(
+                self.policy, self.learner(), self.history, len(self.arms), among, picks
+            )
+            if len(self.splits) >= _MOST_SPLITS:
+                self.splits.clear()
+            self.splits[key] = split
+        return split
+
+    def resolve_one(self, decision: int, reward: float) -> bool:
+        """The quick way for one pending decision and no optional column. Says if it applied."""
+        place = self.decisions.pending_place(decision)
+        if place is None or self.history.labelled or self.decisions.picks.labelled:
+            return False
+        try:
+            self.decisions.stamps.row[place] = len(self.history)
+            self.append(self.decisions.picks.rows(self.arms).table["arm"].item(place), reward)
+        except BaseException:
+            self.decisions.reopen_from(len(self.history))
+            raise
+        return True
+
+    def resolve(self, rows: Rows, ids: Integers) -> None:
+        """Add rows. Each resolves the pending decision with its id, or none if that is 0."""
+        places, resolving = self.decisions.places_of(ids)
+        try:
+            self.decisions.stamps.row[places] = len(self.history) + np.flatnonzero(resolving)
+            self.extend(rows)
+        except BaseException:
+            self.decisions.reopen_from(len(self.history))
+            raise
 
     def append(self, arm: int, reward: float) -> None:
         """The quick way for one row that uses no optional column."""

@@ -69,6 +69,11 @@ def read_rows(positions: dict[Any, int], arm: Any, reward: Any, **optional: Any)
     return Rows(table, tuple(positions), used)
 
 
+def read_ids(given: Any) -> Integers:
+    """The id of a decision, or a column of them."""
+    return _whole_numbers("decision's id", _column("id", given))
+
+
 def _positions(arm: Any, positions: dict[Any, int]) -> Integers:
     labels = _column("arm", arm)
     try:

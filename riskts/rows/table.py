@@ -122,6 +122,14 @@ class Rows:
                 used[name] = [labels[position] for position in present]
         return Rows(table, self.arms, used)
 
+    def values(self, name: str) -> list[Any]:
+        """One column, with its labels in place of their positions."""
+        values, labels = (
+            self.table[name].tolist(),
+            self.arms if name == "arm" else self.used.get(name),
+        )
+        return [labels[position] for position in values] if labels else values
+
     def frame(self) -> pd.DataFrame:
         """The rows as a user sees them."""
         columns = {"arm": pd.Index(self.arms).take(self.table["arm"])}

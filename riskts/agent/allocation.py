@@ -1,0 +1,74 @@
+"""Each arm's chance of being played: the policy's own split, with a floor under it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers, number
+from riskts.models import inference_of
+from riskts.policies import FullLearner, Policy
+from riskts.policies.shares import can_suspend_arms, independent_picks, sample_sizes
+from riskts.policies.thompson import PosteriorPolicy
+from riskts.rows.history import History
+
+# A split takes many picks, so it is kept while the rewards grow a little. On a long history that
+# comes to ten picks a reward.
+FIRST_PICKS, LATER_PICKS = 4000, 1000
+_GROWTH, _MOST_REWARDS_UNSEEN = 0.05, 100
+_ROUNDING = 1e-12
+
+
+class Split(NamedTuple):
+    arms: Integers  # the available ones
+    shares: Floats  # of each of those
+    due: float  # the number of rewards at which it is worked out again
+
+
+def check_floor(floor: Any, n_arms: int) -> float:
+    rule = f"a share from 0 to 1/{n_arms}, since each of {n_arms} arms gets at least that"
+    return number("floor", floor, rule, lambda share: 0 <= share * n_arms <= 1 + _ROUNDING)
+
+
+def with_floor(shares: Floats, floor: float) -> Floats:
+    return np.minimum(floor + max(1 - len(shares) * floor, 0.0) * shares, 1.0)
+
+
+def draw(chances: Floats, rng: Generator, n: int | None) -> Any:
+    """Positions in `chances`, or one if `n` is None."""
+    ends = chances.cumsum()
+    return ends.searchsorted(rng.random(n) * ends[-1], "right")
+
+
+def split_of(
+    policy: Policy,
+    learner: FullLearner,
+    history: History,
+    n_arms: int,
+    among: Sequence[int] | None,
+    picks: int,
+) -> Split:
+    """The shares of so many picks, except that each new arm gets an even one."""
+    arms = np.arange(n_arms) if among is None else np.array(among)
+    if (sizes := sample_sizes(learner)) is None:
+        known, in_use = np.isin(arms, list(history.tried())), history.n_rewards
+    else:
+        known, in_use = sizes[arms] >= _least_rewards(policy), sizes.sum()
+    shares = np.full(len(arms), 1 / len(arms))
+    if known.sum() > 1:
+        if not known.all() and can_suspend_arms(learner):
+            among = arms[known].tolist()
+        # Not the agent's stream, so that asking for the chances moves no later pick.
+        picked = independent_picks(learner, np.random.default_rng(history.n_rewards), picks, among)
+        if (wins := np.bincount(picked, minlength=n_arms)[arms[known]]).any():
+            shares[known] = known.mean() * wins / wins.sum()
+    unseen = min(max(_GROWTH * in_use, 1), _MOST_REWARDS_UNSEEN)
+    return Split(arms, shares, history.n_rewards + unseen)
+
+
+def _least_rewards(policy: Policy) -> int:
+    """With fewer an arm is new. The policy would play nothing else until its rewards arrived."""
+    if isinstance(policy, PosteriorPolicy):
+        return max(inference_of(policy.model).least_for_estimate, 1)
+    return 1

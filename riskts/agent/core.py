@@ -1,0 +1,95 @@
+"""What all of an agent's methods share: its trial, its random stream and its locks."""
+
+import copy
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from riskts._checks import Seed, count
+from riskts.agent.store import Store
+from riskts.agent.trial import Trial
+from riskts.policies import Policy, adjusts
+from riskts.rows import Rows
+from riskts.rows.reading import positions_among
+
+LARGEST_BATCH = 10**7
+PLAIN_REWARDS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
+
+
+class Core:
+    _has_own_stream = False  # after a fork too
+
+    def _begin(self, store: Store, rng: Seed) -> None:
+        self._store, self._rng = store, np.random.default_rng(rng)
+        self._new_locks()
+        _AGENTS.add(self)
+
+    @property
+    def _trial(self) -> Trial:
+        return self._store.current()
+
+    def _rows(self) -> Rows:
+        with self._lock:
+            return self._trial.rows()
+
+    def _snapshot(self) -> tuple[Policy, Rows]:
+        """The policy and the rows at one moment. Reports then run outside the lock."""
+        with self._lock:
+            trial = self._trial
+            return trial.policy, trial.rows()
+
+    def _side_stream(self, rng: Seed) -> np.random.Generator:
+        """A Generator for a report: a copy, if `rng` is the very one that `select` draws from."""
+        stream = np.random.default_rng(rng)
+        with self._lock:
+            shared = stream.bit_generator is self._rng.bit_generator
+            return copy.deepcopy(stream) if shared else stream
+
+    def _new_locks(self) -> None:
+        self._lock, self._saving = threading.RLock(), threading.Lock()
+
+    def _recover_from_fork(self) -> None:
+        """A thread that was in a method is gone, with its locks held and its work half done."""
+        if not self._lock.acquire(blocking=False):
+            self._store.trial.recover()
+            self._rng = copy.deepcopy(self._rng)  # a Generator has a lock too
+        if self._has_own_stream:
+            self._rng = np.random.default_rng()
+        self._new_locks()
+
+
+_AGENTS: weakref.WeakSet[Core] = weakref.WeakSet()
+
+
+def _recover_all_from_fork() -> None:
+    for agent in list(_AGENTS):
+        agent._recover_from_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_recover_all_from_fork)
+
+
+def batch_size(n: Any) -> int:
+    size = count("n", n, minimum=0)
+    if size > LARGEST_BATCH:
+        raise ValueError(f"n must be at most {LARGEST_BATCH:,}, got {size:,}")
+    return size
+
+
+def available(trial: Trial, among: Iterable[Any] | None) -> list[int] | None:
+    return None if among is None else positions_among(among, trial.positions)
+
+
+def warn_if_pooled(trial: Trial) -> None:
+    if trial.history.labelled and len(trial.history) and not adjusts(trial.policy):
+        warnings.warn(
+            f"{type(trial.policy).__name__} pools all rows when it picks, whatever their blocks "
+            "and units; ThompsonSampling adjusts for them",
+            stacklevel=3,
+        )

@@ -1,0 +1,132 @@
+"""An agent's reports. None of them changes the agent."""
+
+import warnings
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from riskts._checks import Seed
+from riskts.agent.core import Core, warn_if_pooled
+from riskts.diagnostics.beliefs import Beliefs, check_thompson
+from riskts.diagnostics.cautions import cautions, optimism_moves
+from riskts.diagnostics.summary import prob_best, summarise
+from riskts.diagnostics.tree import posterior_tree
+from riskts.rows.reading import position_of
+from riskts.stopping import StoppingRule, Verdict, verdict_on
+
+
+class Reporting(Core):
+    def scores(self, rng: Seed = None) -> pd.Series:
+        """An index policy's indices (inf if untried), or one Thompson draw of ρ, by arm."""
+        stream = self._side_stream(rng)
+        with self._lock:
+            trial = self._trial
+            warn_if_pooled(trial)
+            scores = trial.learner().scores(stream).copy()
+        return pd.Series(scores, pd.Index(trial.arms, name="arm"), name="score")
+
+    def prob_best(
+        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = True
+    ) -> pd.Series:
+        """The chance that Thompson sampling picks each arm: that its draw has the highest ρ.
+
+        Ties are shared. Arms that a Gaussian model must still try, or untried nonparametric ones,
+        take all of it. Under `NonparametricModel` the picks' draws are optimistic, so this differs
+        from the `prob_best` of `summary`. It warns where they differ by more than 0.1.
+
+        Args:
+            draws: The number of posterior draws.
+            rng: Whatever `numpy.random.default_rng` takes.
+            optimistic: If false, the chance of being best, as `summary` gives it.
+        """
+        beliefs, stream = (
+            Beliefs.of(*self._snapshot(), optimistic=optimistic),
+            self._side_stream(rng),
+        )
+        chances = prob_best(beliefs, beliefs.draw_rho(draws, stream))
+        if warning := optimism_moves(beliefs, chances, draws, stream):
+            warnings.warn(warning, stacklevel=2)
+        return pd.Series(chances, pd.Index(beliefs.evidence.labels, name="arm"), name="prob_best")
+
+    def summary(
+        self,
+        ci_prob: float = 0.9,
+        draws: int = 4000,
+        rng: Seed = None,
+        *,
+        control: Any = None,
+        optimistic: bool = False,
+    ) -> pd.DataFrame:
+        """What is known of each arm. Warns of each reason to doubt it, such as a fragile lead.
+
+        None of its figures says when to stop: `verdict` does.
+
+        Args:
+            ci_prob: The probability of the equal-tailed intervals.
+            draws: The number of posterior draws.
+            rng: Whatever `numpy.random.default_rng` takes.
+            control: The arm that the others are measured against.
+            optimistic: Use the draws of the picks, with `NonparametricModel`'s exploring atom.
+
+        Returns:
+            A row for each arm. The leader is the arm with the highest `median`.
+
+            | column | |
+            | --- | --- |
+            | `n` | its number of rewards |
+            | `rho`, `median` | the posterior mean and median of ρ |
+            | `rho_low`, `rho_high` | the interval |
+            | `prob_best` | the chance that it has the highest ρ, with ties shared |
+            | `expected_loss` | E[max ρ − ρ], the cost of settling on it now |
+            | `observed` | ρ of its own rows; with blocks, on their common mix |
+            | `lift`, `lift_low`, `lift_high` | median and interval of its ρ less the control's |
+            | `prob_better` | the chance that this is above 0, with ties shared |
+
+        Raises:
+            ValueError: If no chain of shared blocks links some of the arms.
+        """
+        beliefs = Beliefs.of(*self._snapshot(), optimistic=optimistic)
+        if control is not None:
+            positions = {label: place for place, label in enumerate(beliefs.evidence.labels)}
+            control = position_of(control, positions, " as the control")
+        summary = summarise(beliefs, ci_prob, draws, self._side_stream(rng), control)
+        for caution in cautions(summary):
+            warnings.warn(caution.text, stacklevel=2)
+        return summary.table
+
+    def verdict(self, rule: StoppingRule) -> Verdict:
+        """Whether to stop, and if not, about how many more rewards it will take.
+
+        Ask as often as you like, under any policy. The order of the rows does not matter.
+
+        Raises:
+            ValueError: If the rule has `bounds`, and a reward lies outside them or the rows have
+                blocks or units; or if no chain of shared blocks links some of the arms.
+
+        Examples:
+            >>> import riskts as rt
+            >>> agent = rt.Agent(rt.TopTwo(rt.Mean(), rt.BetaModel()), ["A", "B"])
+            >>> agent.update(["A", "A", "B", "B"], [0, 1, 0, 1], count=[970, 30, 920, 80])
+            >>> verdict = agent.verdict(rt.StoppingRule(rt.Mean(), bounds=(0, 1)))
+            >>> verdict.done, verdict.best
+            (True, 'B')
+        """
+        return verdict_on(rule, *self._snapshot())
+
+    def posterior(
+        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = False
+    ) -> xr.DataTree:
+        """Independent posterior draws as one chain, in the layout that ArviZ takes.
+
+        The arguments are those of `summary`.
+
+        Returns:
+            The groups `posterior` (`rho` by chain, draw and arm, and the model's `p`, `weights`,
+            or `mu` and `sigma`), `prior` where it is proper, and `observed_data` and
+            `posterior_predictive`, which have a variable for each arm with rewards and are
+            thinned on long histories.
+        """
+        policy, rows = self._snapshot()
+        beliefs = Beliefs.of(policy, rows, optimistic=optimistic)
+        return posterior_tree(check_thompson(policy), beliefs, draws, self._side_stream(rng))

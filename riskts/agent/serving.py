@@ -1,0 +1,143 @@
+"""An agent's methods for a service: picks that go on record, each with its chance."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+
+from riskts._checks import Floats, Integers, listed
+from riskts.agent.allocation import check_floor, draw, with_floor
+from riskts.agent.answers import read_answers
+from riskts.agent.core import PLAIN_REWARDS, Core, available, batch_size, warn_if_pooled
+from riskts.agent.decisions import Decision
+from riskts.agent.trial import Trial
+from riskts.rows import Rows, new_table
+from riskts.rows.table import MOST_REWARDS
+
+
+class Serving(Core):
+    def allocation(self, among: Iterable[Any] | None = None, floor: float = 0.0) -> pd.Series:
+        """Each arm's chance of being played, under any policy. `decide` draws from these.
+
+        Of K available arms, each gets floor + (1 − K·floor)·w. Its share w is 1/K if it has no
+        reward yet. The other arms divide the rest as they do 4,000 independent picks of the policy.
+
+        As decisions are resolved, the shares are worked out again from 1,000 picks, each time the
+        rewards have grown by 5% or by 100. Any other change to the agent counts at once.
+
+        Args:
+            among: The arms that may be chosen. The others get 0.
+            floor: The least chance of each available arm, from 0 to 1/K.
+
+        Examples:
+            >>> import riskts as rt
+            >>> agent = rt.Agent(rt.ThompsonSampling(rt.Mean(), rt.BetaModel()), ["A", "B"])
+            >>> agent.update(["A", "B"] * 30, [0, 1] * 30)
+            >>> agent.allocation(floor=0.1).to_dict()
+            {'A': 0.1, 'B': 0.9}
+        """
+        with self._lock:
+            trial = self._trial
+            warn_if_pooled(trial)
+            arms, chances = _chances(trial, available(trial, among), floor)
+        of_all = np.bincount(arms, chances, len(trial.arms))
+        return pd.Series(of_all, pd.Index(trial.arms, name="arm"), name="probability")
+
+    @overload
+    def decide(
+        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: None = None
+    ) -> Decision: ...
+    @overload
+    def decide(
+        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: int
+    ) -> list[Decision]: ...
+    def decide(
+        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: int | None = None
+    ) -> Any:
+        """Draw an arm from the chances of `allocation`, and put the pick on record.
+
+        Args:
+            among: The arms that may be chosen.
+            floor: The least chance of each available arm, from 0 to 1/K.
+            n: Make a list of so many independent decisions, at most 10⁷.
+
+        Examples:
+            >>> import riskts as rt
+            >>> agent = rt.Agent(rt.ThompsonSampling(rt.Mean(), rt.BetaModel()), ["A", "B"], rng=0)
+            >>> decision = agent.decide()
+            >>> decision
+            Decision(id=1, arm='B', probability=0.5)
+            >>> agent.resolve(decision.id, 1)
+        """
+        size = None if n is None else batch_size(n)
+        with self._lock:
+            earlier = self._trial
+            warn_if_pooled(earlier)
+            allowed = available(earlier, among)
+            arms, chances = _chances(earlier, allowed, floor)  # before other processes must wait
+            with self._store as trial:
+                if trial.arms != earlier.arms:  # one of them has just changed the arms
+                    among = allowed and [earlier.arms[arm] for arm in allowed]
+                    arms, chances = _chances(trial, available(trial, among), floor)
+                drawn = draw(chances, self._rng, size)
+                picks, chances = arms[drawn], chances[drawn]
+                if size is None:
+                    new_id = trial.decisions.append(picks, chances)
+                    return Decision(new_id, trial.arms[picks], float(chances))
+                rows = Rows(new_table(picks, np.zeros(size)), trial.arms)
+                ids = trial.decisions.make(rows, chances)
+        return list(map(Decision, ids.tolist(), rows.values("arm"), chances.tolist()))
+
+    def resolve(self, id: Any, reward: Any, block: Any = None, unit: Any = None) -> None:
+        """Give decisions their rewards: all of them or, after any error, none.
+
+        Each becomes a row of the history. To resolve one again with the same reward does nothing,
+        so a call whose outcome was lost can safely be repeated. It warns of a decision that
+        `forget` or `remove_arm` has dropped, and takes no row for it.
+
+        Args:
+            id: A decision's id, or a column of them.
+            reward: A number, or a column of numbers.
+            block: As for `update`.
+            unit: As for `update`.
+
+        Raises:
+            ValueError: If an id is unknown, or its decision already has another reward.
+        """
+        with self._lock, self._store as trial:
+            plain = type(id) is int and type(reward) in PLAIN_REWARDS and block is unit is None
+            plain = plain and 0 < id < MOST_REWARDS and math.isfinite(reward)
+            if plain and trial.resolve_one(id, float(reward)):
+                self._store.resolved([id])
+                return
+            rows, ids, dropped = read_answers(trial, id, reward, block=block, unit=unit)
+            trial.resolve(rows, ids)
+            self._store.resolved(ids)
+        if len(dropped):
+            warnings.warn(
+                f"forget or remove_arm has dropped decision {listed(dropped.tolist())}, so its "
+                "reward is not recorded",
+                stacklevel=2,
+            )
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        """A copy of the decisions so far, in order, as `riskts.evaluate` takes them.
+
+        The columns are `id`, `time` (UTC), `arm`, `probability`, `reward` (NaN while pending), and
+        any others in use. `forget` and `remove_arm` drop a decision along with its row or its arm.
+        """
+        with self._lock:
+            trial = self._trial
+            decided, rows = trial.decided(), trial.rows()
+        return decided.frame(rows)
+
+
+def _chances(trial: Trial, among: list[int] | None, floor: float) -> tuple[Integers, Floats]:
+    """The available arms, and the chance of each."""
+    floor = check_floor(floor, len(among or trial.arms))
+    split = trial.split(among)
+    return split.arms, with_floor(split.shares, floor)
