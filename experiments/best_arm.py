@@ -5,6 +5,7 @@ published   two Bernoulli problems, beside the figures of Garivier & Kaufmann 20
 conversions telling 3.0% from 3.2%
 more        how well a verdict half way foretells the rounds that are left
 false       false winners among equal arms, beside peeking at P(best)
+unlike      the same where the two arms have other shapes, and only their ρ is equal
 """
 
 import argparse
@@ -186,8 +187,20 @@ def false(study: Study) -> None:
     study.table("peeking", pd.Series(others).to_frame("false winners"), "An agent, asked often")
 
 
+def unlike(study: Study) -> None:
+    warnings.filterwarnings("ignore", ".*cannot tell the arms apart")
+    cases, shares = list(false_winners.unlike_cases())[:: study.size(1, quick=13)], {}
+    options: dict[str, Any] = {"horizon": study.size(3000, quick=120), "rng": SEED}
+    for key, (bandit, policies, rule) in study.progress(cases, "unlike arms"):
+        runs = study.size(100, quick=2)
+        result = rt.simulate(bandit, policies, rule.risk, runs=runs, stop=rule, **options)
+        shares[key] = false_winners.false_share(result).item()
+    table = pd.Series(shares).unstack([0, 1])
+    study.table("unlike", table, "False winners against a light-tailed arm with the same ρ")
+
+
 PARTS: dict[str, Callable[[Study], None]] = {
-    part.__name__: part for part in (flights, published, conversions, more, false)
+    part.__name__: part for part in (flights, published, conversions, more, false, unlike)
 }
 
 

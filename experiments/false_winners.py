@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +97,22 @@ def cases() -> Iterator[tuple[tuple[str, str, str, str], Case]]:
                     if bounds is None or risk.monotone:
                         rule = rt.StoppingRule(risk, DELTA, tolerance, bounds)
                         yield (kind, arms, shape, name), Case(bandit, policies, rule)
+
+
+def unlike_cases() -> Iterator[tuple[tuple[str, str, str], Case]]:
+    """A light-tailed arm against one of each other shape, both moved so that their ρ is 0."""
+    (_, light), *others = shapes().items()
+    for (shape, other), name in product(others, ("mean", "CVaR")):
+        risk = RISKS[name]
+        bandit = rt.Bandit(
+            [rt.Discrete(x - risk(x, weights), weights) for x, weights in (light, other)]
+        )
+        policies = {"top two": rt.TopTwo(risk, rt.NonparametricModel())}
+        for kind, bounds in {"approximate": None, "proved": bandit.bounds}.items():
+            yield (
+                (kind, name, shape),
+                Case(bandit, policies, rt.StoppingRule(risk, DELTA, 0, bounds)),
+            )
 
 
 def false_share(result: xr.Dataset) -> xr.DataArray:
