@@ -84,6 +84,8 @@ def plot_pulls(
     Where the instances order their arms differently, a label means nothing across them. The arms
     then go by the rank of their true ρ, unless `arms` names some.
 
+    A run that stopped early counts as much as any other, by its shares of the rounds it played.
+
     Args:
         result: What `simulate` returned, or a selection such as `result.sel(t=1000)`.
         ax: The Axes to draw on; by default those of a new figure.
@@ -104,8 +106,9 @@ def plot_pulls(
     if by_rank := arms is None and _order_varies(result):
         pulls = _by_rank(pulls, result["gap"])
     # A run that has stopped has fewer pulls than rounds.
-    total = result["stopped_at"].clip(max=last_round) if "stopped_at" in result else last_round
-    shares = estimate(pulls / total)["mean"].transpose("policy", "arm").values
+    played = result.get("stopped_at", xr.DataArray(last_round)).fillna(last_round)
+    played = played.clip(max=last_round)
+    shares = estimate(pulls / played)["mean"].transpose("policy", "arm").values
     labels = pulls["arm"].values.tolist()
     looks = style.choose_arms(labels, shares.sum(axis=0), arms)
     best = np.arange(len(labels)) == 0 if by_rank else _always_best(result, len(labels))
@@ -134,7 +137,8 @@ def plot_pulls(
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     style.label_rows(ax, style.fit_apart(pulls["policy"].values))
-    style.label_axes(ax, f"Mean share of pulls after {last_round:,} rounds", "Policy")
+    when = "in at most" if played.min() < last_round else "after"
+    style.label_axes(ax, f"Mean share of pulls {when} {last_round:,} rounds", "Policy")
     style.add_legend(ax, handles, names, title="Rank of the arm" if by_rank else "Arm")
     return ax
 

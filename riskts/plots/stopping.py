@@ -16,8 +16,8 @@ def plot_stopping(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """Plot the share of each policy's runs that had stopped by each round.
 
     The legend gives the mean rounds played and the share of wrong recommendations, each with its
-    standard error. Where no run stopped, as on a fixed budget, it plots that share instead, with
-    a 95% interval.
+    standard error. It says "over" where the horizon cut some runs short. Where no run stopped, as
+    on a fixed budget, it plots the share of wrong recommendations instead, with a 95% interval.
 
     Args:
         result: What `simulate` returned with `stop=`, or a selection from it.
@@ -38,8 +38,10 @@ def plot_stopping(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
         return _plot_errors(estimate(wrong), names, colours, rounds.max().item(), ax)
 
     errors, lengths, handles = estimate(wrong), estimate(rounds), []
+    cut_short = (stopped == 0).any([dim for dim in stopped.dims if dim != "policy"]).values
     labels = [
-        f"{name}\n{_with_error(lengths.isel(policy=row), ',.0f')} rounds\n"
+        f"{name}\n{'over ' if cut_short[row] else ''}"
+        f"{_with_error(lengths.isel(policy=row), ',.0f')} rounds\n"
         f"{_with_error(errors.isel(policy=row), '.1%')} wrong"
         for row, name in enumerate(names)
     ]

@@ -19,8 +19,18 @@ def test_the_curve_is_the_share_that_has_stopped():
         ax = rt.plot_stopping(part)
         assert ax.lines[0].get_xydata().tolist() == [[0, 0], [10, 0.25], [30, 0.75], [40, 0.75]]
         text = ax.get_legend().get_texts()[0]
-        assert text.get_text() == "$a$\n28 ± 6 rounds\n25.0% ± 25.0% wrong"
+        assert text.get_text() == "$a$\nover 28 ± 6 rounds\n25.0% ± 25.0% wrong"
         assert not text.get_parse_math()
+
+
+def test_pulls_are_shares_of_the_rounds_that_each_run_played():
+    result = simulate(rt.StoppingRule(rt.Mean()))
+    result["stopped_at"][0] = [10, 20, 40, 40]
+    result["pulls"][0, :, -1] = [[5, 5], [5, 15], [10, 30], [0, 40]]
+    for part in (result, result.sel(policy="$a$")):
+        ax = rt.plot_pulls(part)
+        assert [bars[0].get_width() for bars in ax.containers] == [0.25, 0.75]
+        assert ax.get_xlabel() == "Mean share of pulls in at most 40 rounds"
 
 
 def test_a_fixed_budget_shows_the_errors():
