@@ -4,8 +4,9 @@ flights     how many flights until you know the best airline for bad days
 published   two Bernoulli problems, beside the figures of Garivier & Kaufmann 2016
 conversions telling 3.0% from 3.2%
 more        how well a verdict half way foretells the rounds that are left
-false       false winners among equal arms, beside peeking at P(best)
+false       false winners among equal arms, and arms exactly `tolerance` apart
 unlike      the same where the two arms have other shapes, and only their ρ is equal
+peeking     the same with blocks and units, and from peeking at P(best)
 """
 
 import argparse
@@ -157,7 +158,7 @@ def more(study: Study) -> None:
 
 def false(study: Study) -> None:
     warnings.filterwarnings("ignore", ".*cannot tell the arms apart")  # they are equal by design
-    horizon, runs = study.size(3000, quick=120), study.size(50, quick=2)
+    horizon, runs = study.size(3000, quick=120), study.size(30, quick=2)
     cases = dict(list(false_winners.cases())[:: study.size(1, quick=45)])
 
     def shares(keys: list[Any], runs: int, first_seed: int) -> pd.Series:
@@ -178,7 +179,10 @@ def false(study: Study) -> None:
     again = shares(worst, 8 * runs, len(cases)).unstack("policy")
     study.table("false_again", again, f"The worst cases again, with {8 * runs} new runs")
 
-    looks = study.size(30, quick=2)
+
+def peeking(study: Study) -> None:
+    horizon, looks = study.size((3000, 30), quick=(120, 2))
+    runs = study.size(50, quick=2)
     others = {
         "blocks, approximate rule": false_winners.grouped_share("block", runs, looks // 2, SEED),
         "units, approximate rule": false_winners.grouped_share("unit", runs, looks // 2, SEED),
@@ -200,7 +204,7 @@ def unlike(study: Study) -> None:
 
 
 PARTS: dict[str, Callable[[Study], None]] = {
-    part.__name__: part for part in (flights, published, conversions, more, false, unlike)
+    part.__name__: part for part in (flights, published, conversions, more, false, unlike, peeking)
 }
 
 

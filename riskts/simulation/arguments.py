@@ -125,8 +125,15 @@ def check_rewards_fit(
                     raise ValueError(f"policy {name!r} cannot play {where}: {error}") from None
 
 
-def check_stop(stop: object, bandits: Sequence[AnyBandit], delay: Delay) -> StoppingRule:
+def check_stop(
+    stop: object, risk: Risk, bandits: Sequence[AnyBandit], delay: Delay
+) -> StoppingRule:
     rule = check_rule("stop", stop)
+    if rule.risk != risk:
+        raise ValueError(
+            "a recommendation is judged by risk, so the stopping rule must have the same "
+            f"functional, got {rule.risk!r} and {risk!r}; pass rule.risk as risk"
+        )
     if delay:
         raise ValueError(
             f"stop= judges each reward as it is paid, so it takes no delay, got delay={delay!r}; "

@@ -73,7 +73,7 @@ def simulate(
             end of a batch. An index policy counts a pick as a pull while it waits.
         stop: End each run once this rule is met. It is checked each time that the rounds have
             grown by 4%, or by ten if that is more, at the end of a batch. `pulls` and `regret` then
-            stay flat, and a trace has the action −1 and the reward NaN.
+            stay flat, and a trace has the action −1 and the reward NaN. Its ρ must be `risk`.
         n_jobs: The local cores to use: -1 for all, -2 for all but one. Fewer are used where that
             makes the study fit in memory. Interpreted policies play one run at a time.
         executor: A `concurrent.futures.Executor` or a Dask `Client` to play on instead. It is
@@ -123,7 +123,7 @@ def simulate(
     horizon, runs = arguments.check_horizon(horizon), count("runs", runs)
     batch_size = min(count("batch_size", batch_size), horizon)
     delay, stretch_ends = check_delay(delay, horizon), np.array(starts_of(bandits, horizon))[1:] - 1
-    stop = None if stop is None else arguments.check_stop(stop, bandits, delay)
+    stop = None if stop is None else arguments.check_stop(stop, risk, bandits, delay)
     progress = None if progress is None else flag("progress", progress)
     cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
 

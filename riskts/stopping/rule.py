@@ -23,8 +23,8 @@ class StoppingRule:
     way of choosing arms. Without them it is approximate: it has been measured, and a disaster too
     rare to have been seen can break it.
 
-    Either way the arms must not change, no row may be forgotten, and how late a reward comes must
-    not depend on its value.
+    Either way the arms must not change, the set of arms must not depend on the rewards, no row may
+    be forgotten, and how late a reward comes must not depend on its value.
 
     Args:
         risk: The functional ρ. With `bounds` it must be monotone.

@@ -26,7 +26,8 @@ class Verdict:
     Attributes:
         done: Whether the rule is met.
         best: The leading arm: the one whose own rewards have the best ρ.
-        contenders: The arms not yet ruled out, the leader first.
+        contenders: The arms that the leader has not yet beaten, after the leader itself. Until
+            `done` this is a guide, which `delta` does not cover.
         proved: Whether the rule's promise is proved, or only approximate.
         more: About how many more rewards it will take if the estimates stand, and the rewards go
             to the contenders that need them. It is 0 when done. It is infinite on a tie with no
@@ -58,8 +59,7 @@ def verdict_on(rule: StoppingRule, policy: Policy, rows: Rows) -> Verdict:
     done = rule.delta > 0 and not unbeaten
     more = _rounded_up(contest.rows_to_beat(unbeaten)) if rule.delta else math.inf
     contenders = tuple(rows.arms[arm] for arm in (contest.leader, *unbeaten))
-    untried = evidence.labels_where(evidence.n == 0)
-    words = _stop(rule, contenders[0]) if done else _go_on(rule, contenders, untried, more)
+    words = _stop(rule, contenders[0]) if done else _go_on(rule, contenders, evidence, more)
     return Verdict(done, contenders[0], contenders, rule.proved, more, words)
 
 
@@ -106,10 +106,8 @@ def _stop(rule: StoppingRule, best: Any) -> str:
     return f"Stop: {quoted(best)} is the best arm by {rule.risk!r}{or_near}. {promise}"
 
 
-def _go_on(
-    rule: StoppingRule, contenders: Sequence[Any], untried: Sequence[Any], more: float
-) -> str:
-    if untried:
+def _go_on(rule: StoppingRule, contenders: Sequence[Any], evidence: Evidence, more: float) -> str:
+    if untried := evidence.labels_where(evidence.n == 0):
         return f"Keep going: there are no rewards for {listed(untried)} yet."
     best, *rivals = contenders
     lead = f"Keep going: {quoted(best)} leads by {rule.risk!r}"
@@ -119,5 +117,8 @@ def _go_on(
     lead += f", but the {kind} rule has not ruled out {listed(rivals)} yet."
     if math.isfinite(more):
         return f"{lead} If the estimates stand, that takes about {more:,.0f} more rewards."
+    ends = {sample.values[end] for sample in evidence.observed for end in (0, -1)}
+    if len(ends) == 1 and not rule.proved:
+        return f"{lead} All rewards are equal so far: only bounds and a tolerance can settle that."
     fix = "" if rule.tolerance else "; if they are tied, set a tolerance"
     return f"{lead} If the estimates stand, no number of rewards will{fix}."

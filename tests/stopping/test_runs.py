@@ -192,6 +192,8 @@ def test_bad_input():
         simulate(stop=rt.StoppingRule(MEAN, bounds=(0, 0.5)))
     with pytest.raises(TypeError, match="stop must be a StoppingRule"):
         simulate(stop=0.05)
+    with pytest.raises(ValueError, match=r"same functional, got CVaR\(alpha=0.5\) and Mean\(\)"):
+        simulate(stop=rt.StoppingRule(rt.CVaR(0.5)))
     wayward = InTurn()
     wayward.recommend = lambda: 7
     with pytest.raises(ValueError, match="must recommend a position from 0 to 2, got 7"):

@@ -120,7 +120,9 @@ def test_rewards_past_a_bound_by_rounding_prove_nothing(risk):
 def test_equal_rewards_settle_only_the_proved_rule():
     agent = counted([0], A=[10_000], B=[10_000])
     assert agent.verdict(rt.StoppingRule(MEAN, tolerance=0.01, bounds=UNIT)).done
-    assert not agent.verdict(rt.StoppingRule(MEAN, tolerance=0.01)).done
+    approximate = agent.verdict(rt.StoppingRule(MEAN, tolerance=0.01))
+    assert not approximate.done
+    assert "only bounds and a tolerance" in str(approximate)
 
 
 def test_the_approximate_rule_waits_for_ten_rewards_in_the_tail():
