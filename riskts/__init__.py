@@ -13,6 +13,7 @@ if _typing.TYPE_CHECKING:
     from riskts.arms import Bandit, ChangingBandit, Clipped, Discrete, Negated
     from riskts.comparison import compare, proxy_regret
     from riskts.diagnostics import calibration
+    from riskts.evaluation import evaluate
     from riskts.logs import read_log
     from riskts.models import BetaModel, DirichletModel, GaussianModel, Model, NonparametricModel
     from riskts.plots import (
@@ -117,6 +118,7 @@ __all__ = [
     "compare",
     "confidence_interval",
     "confidence_sequence",
+    "evaluate",
     "functional",
     "gaps",
     "kinf",
@@ -150,6 +152,7 @@ _PACKAGES = [
     "stopping",
     "logs",
     "diagnostics",
+    "evaluation",
     "agent",
     "storage",
     "simulation",

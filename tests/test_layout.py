@@ -39,6 +39,7 @@ LAYERS = [
     "simulation",
     "comparison",
     "diagnostics",
+    "evaluation",
     "agent",
     "plots",
     "cli",

@@ -28,11 +28,15 @@ class Summary:
         return np.lexsort((-self.table["prob_best"].to_numpy(), -medians))
 
 
+def check_ci_prob(ci_prob: Any) -> float:
+    return number("ci_prob", ci_prob, "in (0, 1): 0.9 for 90%", lambda x: 0 < x < 1)
+
+
 def summarise(
     beliefs: Beliefs, ci_prob: float, draws: int, rng: Generator, control: int | None = None
 ) -> Summary:
     """`control` is an arm's position."""
-    ci_prob = number("ci_prob", ci_prob, "in (0, 1): 0.9 for 90%", lambda x: 0 < x < 1)
+    ci_prob = check_ci_prob(ci_prob)
     evidence, inference, rho = beliefs.evidence, beliefs.inference, beliefs.draw_rho(draws, rng)
     known = np.where(evidence.independent >= inference.least_for_estimate, rho, np.nan)
     bounded = evidence.independent >= inference.least_for_interval(optimistic=beliefs.optimistic)

@@ -26,8 +26,8 @@ from riskts.models.inference import Inference
 from riskts.models.nonparametric_state import NonparametricPosterior, exploring_atom, new_posterior
 from riskts.risks import Evaluator, Risk
 
-_LEAST_FOR_INTERVAL, _FEW = 4, 10
-_LEAST_IN_TAIL, _LEAST_IN_TAIL_IF_OPTIMISTIC = 2, 20
+LEAST_FOR_INTERVAL, FEW_REWARDS = 4, 10
+LEAST_IN_TAIL, _LEAST_IN_TAIL_IF_OPTIMISTIC = 2, 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -169,7 +169,7 @@ class NonparametricInference(Inference):
         return (evidence.n == 0) & (not scores_upper)
 
     def least_for_interval(self, *, optimistic: bool) -> int:
-        return self.least_for_estimate if optimistic else _LEAST_FOR_INTERVAL
+        return self.least_for_estimate if optimistic else LEAST_FOR_INTERVAL
 
     def cautions(self, risk: Risk, evidence: Evidence, *, optimistic: bool) -> Iterator[Caution]:
         yield from super().cautions(risk, evidence, optimistic=optimistic)
@@ -194,15 +194,15 @@ class _EndFactors(NamedTuple):
 
 def _few_rewards(evidence: Evidence) -> Iterator[Caution]:
     pieces, name = evidence.independent, f"{evidence.piece}s"
-    if short := evidence.labels_where((pieces > 0) & (pieces < _LEAST_FOR_INTERVAL)):
-        text = f"fewer than {_LEAST_FOR_INTERVAL} {name} for {listed(short)}: the interval is NaN"
+    if short := evidence.labels_where((pieces > 0) & (pieces < LEAST_FOR_INTERVAL)):
+        text = f"fewer than {LEAST_FOR_INTERVAL} {name} for {listed(short)}: the interval is NaN"
         yield Caution(Doubt.NO_INTERVAL, short, text)
-    if few := evidence.labels_where((pieces > 0) & (pieces < _FEW)):
+    if few := evidence.labels_where((pieces > 0) & (pieces < FEW_REWARDS)):
         yield Caution(
             Doubt.FEW_REWARDS,
             few,
-            f"fewer than {_FEW} {name} for {listed(few)}: on so few, prob_best favours the arms "
-            "with the most spread",
+            f"fewer than {FEW_REWARDS} {name} for {listed(few)}: on so few, prob_best favours the "
+            "arms with the most spread",
         )
 
 
@@ -213,7 +213,7 @@ def _thin_tails(
         least, fewest, fault = _LEAST_IN_TAIL_IF_OPTIMISTIC, 1, "the interval is too narrow"
         cause = "no draw is worse than the worst reward seen"
     else:
-        least, fewest, fault = _LEAST_IN_TAIL, _FEW, "the tail is hardly seen"
+        least, fewest, fault = LEAST_IN_TAIL, FEW_REWARDS, "the tail is hardly seen"
         cause = "the figures extrapolate beyond them"
     needed, name = math.ceil(round(min(least / level, 1e18), 6)), f"{evidence.piece}s"
     pieces = evidence.independent
