@@ -9,9 +9,9 @@ from riskts._checks import listed, quoted
 from riskts.agent import Agent
 from riskts.agent.live import beliefs_of
 from riskts.cli.cautions import warnings_of
-from riskts.cli.flags import USUAL_PICKS
 from riskts.cli.model import choose_model, choose_rule
 from riskts.cli.options import Options
+from riskts.cli.plan import Plan, plan_of
 from riskts.cli.slips import misreadings, remarks
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.diagnostics.cautions import cautions
@@ -48,7 +48,7 @@ class Advice:
     control: str | None
     verdict: Verdict
     cautions: list[Caution]
-    next: list[str]
+    plan: Plan
     warnings: list[str]
     may_be_misread: bool
 
@@ -81,7 +81,7 @@ def advise(options: Options) -> Advice:
         control,
         agent.verdict(rule),
         found,
-        _plan(agent, summary.table, USUAL_PICKS if options.next is None else options.next),
+        plan_of(agent, summary.table.n, options, picking),
         [*misread, *warnings_of(options, beliefs, found), *remarks(log, arms)],
         bool(misread),
     )
@@ -135,14 +135,3 @@ def _as_costs(table: pd.DataFrame) -> pd.DataFrame:
         mirrors |= {f"{name}_low": f"{name}_high", f"{name}_high": f"{name}_low"}
     # Subtracted from 0, since negation would make -0.0.
     return table.assign(**{name: 0 - table[mirrors[name]] for name in mirrors if name in table})
-
-
-def _plan(agent: Agent, summary: pd.DataFrame, size: int) -> list[str]:
-    """The next `size` plays. An arm with no rows could take all or none: it gets an even share."""
-    unknown = summary.index[summary.n == 0].tolist()
-    known = summary.index[summary.n > 0].tolist()
-    share = max(size // len(summary), 1) if known else size
-    first = (unknown * share)[:size]
-    if len(first) == size:
-        return first
-    return first + agent.select(size - len(first), among=known)

@@ -109,6 +109,11 @@ def _parser() -> argparse.ArgumentParser:
 
     add = advise.add_argument_group("the answer").add_argument
     add("--next", metavar="N", type=int, help=f"how many plays to plan (default: {USUAL_PICKS})")
+    add(
+        "--floor",
+        metavar="SHARE",
+        help="also split the traffic, with at least this share for each arm, such as 0.05",
+    )
     add("--seed", metavar="S", type=int, help="repeat an earlier answer (default: a new seed)")
     add("--json", action="store_true", help="print JSON, and any warnings on standard error")
     add("--report", metavar="FILE.html", help="also write a page with the tables and figures")

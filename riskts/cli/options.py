@@ -31,6 +31,7 @@ class Options:
     best: float | None
     worst: float | None
     next: int | None
+    floor: float | None
     seed: int
     json: bool
     report: Path | None
@@ -65,6 +66,7 @@ def check_options(given: argparse.Namespace) -> Options:
         None if given.best is None else _number("--best", given.best, given.decimal),
         None if given.worst is None else _number("--worst", given.worst, given.decimal),
         given.next,
+        None if given.floor is None else _floor(given.floor, given.decimal),
         secrets.randbelow(10**6) if given.seed is None else given.seed,
         given.json,
         None if given.report is None else _report_path(given.report, request.paths),
@@ -100,6 +102,14 @@ def _number(option: str, text: str, decimal: str | None) -> float:
     if math.isnan(value):
         raise ValueError(f"{option} takes plain numbers, got {reprlib.repr(text)}")
     return value
+
+
+def _floor(text: str, decimal: str | None) -> float:
+    figure, percent, rest = text.partition("%")
+    share = _number("--floor", figure + rest, decimal) / (100 if percent else 1)
+    if not 0 <= share <= 1:
+        raise ValueError(f"--floor must be a share, such as 0.05 or 5%, got {reprlib.repr(text)}")
+    return share
 
 
 def _support(text: str) -> list[float]:

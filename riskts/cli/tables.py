@@ -64,6 +64,20 @@ def lifts(advice: Advice) -> Table | None:
     return Table(f"Against {control}", pd.DataFrame(columns), key)
 
 
+def split(advice: Advice) -> Table | None:
+    if advice.plan.shares is None:
+        return None
+    shares = advice.plan.shares.iloc[advice.ranking]
+    cells = pd.DataFrame({"Arm": shares.index, "Share": shares.map("{:.1%}".format)})
+    key = (
+        f"Each arm gets at least {100 * (advice.options.floor or 0):g}%. The rest goes by how "
+        "often Thompson sampling would play it."
+    )
+    if not advice.summary.n.all():
+        key += " An arm with no rows gets an even share."
+    return Table("How to split the traffic", cells, key)
+
+
 def blocks(advice: Advice) -> Table | None:
     """Each arm's mean in each block, which shows what the adjustment rests on."""
     rows, number = advice.log.table, number_format(advice)

@@ -22,7 +22,7 @@ def as_json(advice: Advice) -> str:
             {name: _or_null(value) for name, value in arm.items()}
             for arm in advice.summary.reset_index().to_dict("records")
         ],
-        "next": advice.next,
+        "next": advice.plan.picks,
         "verdict": {
             "done": verdict.done,
             "best": verdict.best if advice.summary.n.any() else None,
@@ -32,6 +32,8 @@ def as_json(advice: Advice) -> str:
         },
         "warnings": advice.warnings,
     }
+    if advice.plan.shares is not None:
+        answer["allocation"] = advice.plan.shares.to_dict()
     if advice.options.request.where:
         answer["left_out"] = advice.log.left_out
     return json.dumps(answer, allow_nan=False)
@@ -44,7 +46,8 @@ def as_text(advice: Advice) -> str:
         [_paragraph("Warning", warning) for warning in advice.warnings],
         *_table(tables.arms(advice)),
         *_table(tables.lifts(advice)),
-        [_paragraph(f"Next {len(advice.next)}", plan)] if plan else [],
+        *_table(tables.split(advice)),
+        [_paragraph(f"Next {len(advice.plan.picks)}", plan)] if plan else [],
         [_paragraph(heading, text) for heading, text in wording.setting(advice).items()],
         [_paragraph("Assumed", assumption) for assumption in wording.assumptions(advice)],
         [_paragraph("Report", str(report))] if report else [],

@@ -100,13 +100,15 @@ def _standing(advice: Advice, leader: str, chance: float) -> tuple[str, bool]:
 def plan(advice: Advice) -> str | None:
     """What to play next: the arms and how often. After a stop, only if it was asked for."""
     stopped = advice.verdict.done and len(advice.summary) > 1
-    if not advice.next or (stopped and advice.options.next is None):
+    if not advice.plan.picks or (stopped and advice.options.next is None):
         return None
     plays = ", ".join(
         f"{arm} ({counted(n, 'time')})" if n > 1 else f"{arm} (once)"
-        for arm, n in Counter(advice.next).most_common()
+        for arm, n in Counter(advice.plan.picks).most_common()
     )
-    if not advice.summary.n.all():
+    if advice.plan.shares is not None:
+        aim = "This plan follows the split."
+    elif not advice.summary.n.all():
         aim = "Arms with no rows get an even share."
     else:
         aim = "This plan earns well while it learns."

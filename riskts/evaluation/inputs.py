@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskts._checks import Floats, Integers, everywhere, floats, listed
+from riskts.evidence.sample import sums
 from riskts.rows import Rows
 from riskts.rows.reading import in_row, read_rows
 
@@ -65,9 +66,7 @@ def read_target(target: Any, log: Log) -> Target:
         picks = pd.Series(target)
         _check_rows(picks, log)
         positions = _positions(picks, log)
-        return Target(
-            (positions == played) * 1.0, np.bincount(positions, counts, len(log.rows.arms))
-        )
+        return Target((positions == played) * 1.0, sums(positions, counts, len(log.rows.arms)))
     if isinstance(target, str | int | np.integer | float):
         return read_target({target: 1}, log)
     raise TypeError(

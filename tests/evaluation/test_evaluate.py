@@ -184,3 +184,18 @@ def test_pending_rows_are_left_out_with_a_warning_if_they_matter():
 def test_bad_input_gets_a_clear_error(log, target, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rt.evaluate(log, target, MEAN)
+
+
+@pytest.mark.parametrize("risk", [MEAN, CVAR], ids=repr)
+def test_intervals_cover_on_the_logs_of_an_adaptive_agent(risk):
+    """The losing arm, whose chance falls from a half to the floor, is the hard one."""
+    rng, truth, trials = np.random.default_rng(0), risk(stats.norm()), 100
+    covered = 0
+    for _ in range(trials):
+        agent = rt.Agent(rt.ThompsonSampling(MEAN, rt.GaussianModel()), [0, 1], rng=rng)
+        for _ in range(6):
+            ids, arms, _ = zip(*agent.decide(floor=0.05, n=100), strict=True)
+            agent.resolve(list(ids), rng.normal(0.3 * np.array(arms)))
+        answer = quietly(agent.decisions, 0, risk, draws=300, rng=rng)
+        covered += answer["rho_low"] <= truth <= answer["rho_high"]
+    assert covered / trials > 0.9 - 3 * 0.03
