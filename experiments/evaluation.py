@@ -19,7 +19,7 @@ from experiments.flight_data import flights_bandit
 from experiments.study import SEED, Study
 
 RISKS = {"mean": rt.Mean(), "CVaR(0.1)": rt.CVaR(0.1)}
-FLOOR, BATCH, DRAWS = 0.05, 25, 500
+FLOOR, BATCH, DRAWS = 0.05, 50, 500
 _LEVELS = (np.arange(20_000) + 0.5) / 20_000
 
 
@@ -68,7 +68,7 @@ def coverage(study: Study) -> pd.DataFrame:
             "worst arm": (0, risk(arms[0])),
             "even mix": (dict.fromkeys(range(4), 0.25), risk(np.concatenate(arms))),
         }
-        for _ in range(study.size(200, quick=2)):
+        for _ in range(study.size(100, quick=2)):
             log = write_log(bandit, risk, rounds, rng)
             records += [
                 {"risk": name, "rounds": rounds, "bed": bed, "target": label}
@@ -81,7 +81,7 @@ def coverage(study: Study) -> pd.DataFrame:
 def flights(study: Study) -> pd.DataFrame:
     rng, bandit, records = np.random.default_rng(SEED), flights_bandit(), []
     for name, risk in RISKS.items():
-        for _ in study.progress(range(study.size(50, quick=1)), name):
+        for _ in study.progress(range(study.size(40, quick=1)), name):
             log = write_log(bandit, risk, study.size(10_000, quick=500), rng)
             records += [
                 {"risk": name, "airline": label} | judge(log, label, risk, risk(arm))

@@ -114,8 +114,9 @@ def _cost(path: Path, options: dict[str, Any]) -> dict[str, float]:
         lines = Path("/proc/self/status").read_text().splitlines()
         return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
 
+    read_log = rt.read_log  # which loads its modules, whatever the file
     size, before, start = path.stat().st_size, memory("VmRSS"), time.process_time()
-    rt.read_log(path, **options)
+    read_log(path, **options)
     return {
         "MB": size / 1e6,
         "seconds": time.process_time() - start,
