@@ -1,16 +1,15 @@
 """What all of an agent's methods share: its trial, its random stream and its locks."""
 
 import copy
-import os
 import threading
 import warnings
-import weakref
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from riskts._checks import Seed, count
+from riskts.agent.forks import watch_forks
 from riskts.agent.store import Store
 from riskts.agent.trial import Trial
 from riskts.policies import Policy, adjusts
@@ -22,12 +21,10 @@ PLAIN_REWARDS = frozenset({float, int, bool, np.float64, np.float32, np.int64, n
 
 
 class Core:
-    _has_own_stream = False  # after a fork too
-
     def _begin(self, store: Store, rng: Seed) -> None:
         self._store, self._rng = store, np.random.default_rng(rng)
         self._new_locks()
-        _AGENTS.add(self)
+        watch_forks(self)
 
     @property
     def _trial(self) -> Trial:
@@ -53,26 +50,24 @@ class Core:
     def _new_locks(self) -> None:
         self._lock, self._saving = threading.RLock(), threading.Lock()
 
-    def _recover_from_fork(self) -> None:
-        """A thread that was in a method is gone, with its locks held and its work half done."""
-        if not self._lock.acquire(blocking=False):
+    def _prepare_for_fork(self) -> None:
+        # A child would believe that it held its parent's locks on the database.
+        if database := self._store.database:
+            self._lock.acquire()
+            database.close()
+
+    def _go_on_in_parent(self) -> None:
+        if self._store.database:
+            self._lock.release()
+
+    def _go_on_in_child(self) -> None:
+        if self._store.database:
+            self._rng = np.random.default_rng()
+        elif not self._lock.acquire(blocking=False):
+            # A thread that was in a method is gone, with its locks held and its work half done.
             self._store.trial.recover()
             self._rng = copy.deepcopy(self._rng)  # a Generator has a lock too
-        if self._has_own_stream:
-            self._rng = np.random.default_rng()
         self._new_locks()
-
-
-_AGENTS: weakref.WeakSet[Core] = weakref.WeakSet()
-
-
-def _recover_all_from_fork() -> None:
-    for agent in list(_AGENTS):
-        agent._recover_from_fork()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_recover_all_from_fork)
 
 
 def batch_size(n: Any) -> int:

@@ -79,7 +79,8 @@ class Decided(NamedTuple):
         for name in (name for name, column in COLUMNS.items() if column.labelled):
             if name in picks:
                 columns[name] = picks[name]
-            elif name in answers:  # so that a pending row turns no whole number into a float
+            elif name in answers and len(history):
+                # So that a pending row turns no whole number into a float.
                 whole = answers[name].dtype.kind in "iu"
                 columns[name] = answers[name].convert_dtypes() if whole else answers[name]
         return pd.DataFrame(columns, picks.index)

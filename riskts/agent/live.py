@@ -4,15 +4,17 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Self, overload
 
 import numpy as np
 import pandas as pd
 
-from riskts._checks import Integers, Seed, quoted
+from riskts._checks import Integers, Seed, number, quoted
 from riskts._checks import count as check_count
 from riskts.agent.core import PLAIN_REWARDS, available, batch_size, warn_if_pooled
 from riskts.agent.decisions import Decisions
+from riskts.agent.journal import Journal
 from riskts.agent.record import State, read_record, resume_stream, write_record
 from riskts.agent.reporting import Reporting
 from riskts.agent.serving import Serving
@@ -25,6 +27,7 @@ from riskts.policies import Policy, check_policy
 from riskts.policies.thompson import PosteriorPolicy
 from riskts.rows.history import History
 from riskts.rows.reading import position_of, read_rows
+from riskts.storage.database import Database, check_not_open
 from riskts.storage.files import PathLike
 
 _PLAIN_LABELS = frozenset({str, int, np.str_, np.int64})
@@ -58,15 +61,73 @@ class Agent(Serving, Reporting):
         horizon = None if horizon is None else check_count("horizon", horizon)
         self._begin(Store(Trial(policy, check_labels(arms), horizon, History(), Decisions())), rng)
 
+    @classmethod
+    def open(
+        cls,
+        path: PathLike,
+        policy: Policy,
+        arms: Iterable[Any] | None = None,
+        *,
+        horizon: int | None = None,
+        timeout: float = 30.0,
+    ) -> Self:
+        """Share an agent between any number of processes, through one SQLite file.
+
+        A change is on the disk when its call returns, and every call sees what all the processes
+        have done. Each has a random stream of its own, after a fork too. A copy or a pickle of the
+        agent opens the same file.
+
+        Args:
+            path: The database, which is made if there is none. It must be on a local disk: SQLite
+                cannot share a file over a network.
+            policy: The policy of this process. The file holds data only, never code.
+            arms: The labels. They must be those of the database, which are the default.
+            horizon: The planned number of rounds. The same goes for it.
+            timeout: For how many seconds a call waits for a busy database, before it raises
+                `TimeoutError`.
+
+        Raises:
+            ValueError: If the file has other arms, is another program's, is damaged, or has a
+                newer format. It is left as it was.
+        """
+        arms = None if arms is None else check_labels(arms)
+        horizon = None if horizon is None else check_count("horizon", horizon)
+        timeout = number("timeout", timeout, "0 or more seconds", lambda seconds: seconds >= 0)
+        agent, journal = cls.__new__(cls), Journal(Database(path, timeout), check_policy(policy))
+        agent._begin(journal, None)
+        with agent._lock:
+            try:
+                journal.start(arms, horizon)
+            except BaseException:
+                agent.close()
+                raise
+        return agent
+
+    def close(self) -> None:
+        """Let go of the database, if there is one, as the end of a `with` block does.
+
+        No data depends on it, and a later call opens the file again.
+        """
+        with self._lock:
+            if self._store.database:
+                self._store.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
     @property
     def policy(self) -> Any:
         """The policy that picks the arms."""
-        return self._store.trial.policy
+        return self._store.policy
 
     @property
     def arms(self) -> tuple[Any, ...]:
         """The labels, in the order that per-arm arguments follow."""
-        return self._trial.arms
+        with self._lock:
+            return self._trial.arms
 
     @property
     def horizon(self) -> int | None:
@@ -81,7 +142,8 @@ class Agent(Serving, Reporting):
     def __repr__(self) -> str:
         trial = self._store.trial
         arms = quoted(list(trial.arms))
-        return f"<Agent of {trial.policy!r} on {arms}, rewards: {trial.history.n_rewards:,}>"
+        at = f", in {database.path}" if (database := self._store.database) else ""
+        return f"<Agent of {trial.policy!r} on {arms}, rewards: {trial.history.n_rewards:,}{at}>"
 
     @overload
     def select(self, n: None = None, among: Iterable[Any] | None = None) -> Any: ...
@@ -183,6 +245,7 @@ class Agent(Serving, Reporting):
 
     def save(self, path: PathLike) -> None:
         """Write the arms, horizon, history, decisions and random state to netCDF, atomically."""
+        check_not_open(path)
         # Saves take turns, so that an older state never lands on top of a newer one.
         with self._saving:
             write_record(self._record(), path)
@@ -196,12 +259,15 @@ class Agent(Serving, Reporting):
             policy: The policy to go on with: the same as before, or another.
             rng: A new random stream, in place of the saved one.
         """
+        check_not_open(path)
         record = read_record(path)
         return cls._resume(
             policy, record, resume_stream(record.random_state) if rng is None else rng
         )
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[Any, ...]]:
+        if database := self._store.database:
+            return partial(self.open, timeout=database.timeout), (database.path, self.policy)
         # Learners hold addresses of compiled code, so copies and pickles replay as well.
         with self._lock:
             return self._resume, (self.policy, self._record(), copy.deepcopy(self._rng))

@@ -4,13 +4,21 @@ from typing import Any
 
 from riskts._checks import Integers
 from riskts.agent.trial import Trial
+from riskts.policies import Policy
+from riskts.storage.database import Database
 
 
 class Store:
     """A trial in memory. `with store as trial:` goes round each change, which is all or nothing."""
 
+    database: Database | None = None
+
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
+
+    @property
+    def policy(self) -> Policy:
+        return self.trial.policy
 
     def current(self) -> Trial:
         return self.trial
@@ -27,6 +35,3 @@ class Store:
     def replace(self, trial: Trial, dropped: Integers | None = None) -> None:
         """Go on with a trial that has more arms, or that lacks these rows."""
         self.trial = trial
-
-    def close(self) -> None:
-        pass

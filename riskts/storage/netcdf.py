@@ -149,6 +149,8 @@ def _check_signature(file: BinaryIO, path: Path) -> None:
     start = file.read(len(_HDF5_SIGNATURE))
     if start.startswith(_CLASSIC_NETCDF_SIGNATURES):
         raise ValueError(f"{path} {_FOREIGN}")
+    if start == b"SQLite f":
+        raise ValueError(f"{path} is a SQLite database; riskts.Agent.open reads a shared agent")
     if not _HDF5_SIGNATURE.startswith(start):
         raise ValueError(f"{path} is not a netCDF file; riskts.read_log reads a table of rewards")
     if start != _HDF5_SIGNATURE:

@@ -1,0 +1,169 @@
+"""The layout of a shared agent's database: its tables, and rows to and from them."""
+
+import json
+import uuid
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskts._checks import Integers, count, everywhere
+from riskts.agent.decisions import Decided, Stamps, check_probabilities
+from riskts.arms import check_labels
+from riskts.rows import COLUMNS, Rows, new_table
+from riskts.rows.labels import labels_from_json, labels_to_json
+from riskts.rows.reading import read_rows
+from riskts.rows.table import rewards_of
+
+# The first column is the key. A table gains an optional column of `COLUMNS` when a row has it.
+_TABLES: dict[str, dict[str, type]] = {
+    "history": {"step": int, "arm": int, "reward": float, "decision": int},
+    "decisions": {"id": int, "time": int, "arm": int, "probability": float},
+}
+
+
+class Header(NamedTuple):
+    """The one row of the table `agent`."""
+
+    arms: tuple[Any, ...]
+    horizon: int | None
+    last_decision: int  # when this was written, so that the id of a dropped one is not used again
+    edition: str  # new each time that something is deleted. Until then the tables only grow
+
+
+class News(NamedTuple):
+    """The header, and what the tables hold past some point."""
+
+    header: Header
+    decided: Decided
+    rows: Rows
+    resolves: Integers  # the id of each row's decision, or 0
+    last_step: int
+
+
+def new_edition() -> str:
+    return uuid.uuid4().hex
+
+
+def create_tables(connection: Connection, header: Header) -> None:
+    connection.execute(
+        "CREATE TABLE agent (arms TEXT, horizon INTEGER, last_decision INTEGER, edition TEXT)"
+    )
+    for table, kinds in _TABLES.items():
+        key, *others = (f"{name} {'INTEGER' if x is int else 'REAL'}" for name, x in kinds.items())
+        columns = ", ".join([f"{key} PRIMARY KEY", *(f"{other} NOT NULL" for other in others)])
+        connection.execute(f"CREATE TABLE {table} ({columns})")
+    write_header(connection, header)
+
+
+def write_header(connection: Connection, header: Header) -> None:
+    connection.execute("DELETE FROM agent")
+    stored = json.dumps(header.arms), *header[1:]
+    connection.execute("INSERT INTO agent VALUES (?, ?, ?, ?)", stored)
+
+
+def add_rows(connection: Connection, rows: Rows, resolves: Any, last_step: int) -> None:
+    columns = {
+        "step": range(last_step + 1, last_step + 1 + len(rows)),
+        "reward": rewards_of(rows.table).tolist(),
+        "decision": resolves,
+    }
+    _insert(connection, "history", rows, columns)
+
+
+def add_decisions(connection: Connection, decided: Decided) -> None:
+    columns = {x: getattr(decided.stamps, x).tolist() for x in ("id", "time", "probability")}
+    _insert(connection, "decisions", decided.picks, columns)
+
+
+def _insert(connection: Connection, table: str, rows: Rows, columns: dict[str, Any]) -> None:
+    columns["arm"] = rows.table["arm"].tolist()
+    for name in rows.used:
+        present = "SELECT 1 FROM pragma_table_info(?) WHERE name = ?"
+        if not connection.execute(present, (table, name)).fetchall():
+            connection.execute(f"ALTER TABLE {table} ADD COLUMN {name}")
+        columns[name] = _stored(rows, name)
+    connection.executemany(
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
+        zip(*columns.values(), strict=True),
+    )
+
+
+def _stored(rows: Rows, name: str) -> list[Any]:
+    """A label is stored as JSON, which keeps its kind."""
+    if not COLUMNS[name].labelled:
+        return rows.values(name)
+    _, firsts, which = np.unique(rows.table[name], return_index=True, return_inverse=True)
+    texts = [labels_to_json([label])[1:-1] for label in rows[firsts].values(name)]
+    return [texts[position] for position in which.tolist()]
+
+
+def delete(connection: Connection, rows: Integers, decisions: Integers, arm: int | None) -> int:
+    """Delete the rows at these places, these decisions and this arm. Returns the last step left."""
+    steps = np.fromiter(connection.execute("SELECT step FROM history ORDER BY step"), [("", int)])
+    connection.executemany("DELETE FROM history WHERE step = ?", steps[rows].tolist())
+    connection.executemany("DELETE FROM decisions WHERE id = ?", zip(decisions.tolist()))
+    for table in _TABLES if arm is not None else ():
+        connection.execute(f"UPDATE {table} SET arm = arm - 1 WHERE arm > ?", (arm,))
+    return connection.execute("SELECT max(step) FROM history").fetchone()[0] or 0
+
+
+def read_header(connection: Connection) -> Header:
+    [(arms, horizon, last_id, edition)] = connection.execute("SELECT * FROM agent").fetchall()
+    horizon = None if horizon is None else count("horizon", horizon)
+    last_id = count("last_decision", last_id, minimum=0)
+    return Header(check_labels(json.loads(arms)), horizon, last_id, edition)
+
+
+def read_news(connection: Connection, header: Header, last_id: int, last_step: int) -> News:
+    made = _select(connection, "decisions", last_id)
+    check_probabilities(made["probability"])
+    stamps = Stamps.of(made["id"], made["time"], made["probability"])
+    picks = _rows_of(made, np.zeros(len(made)), header.arms)
+    steps = _select(connection, "history", last_step)
+    rows = _rows_of(steps, steps["reward"], header.arms)
+    return News(
+        header,
+        Decided(picks, stamps, max(header.last_decision, int(stamps.id.max(initial=last_id)))),
+        rows,
+        np.array(steps["decision"]),
+        int(steps["step"].max(initial=last_step)),
+    )
+
+
+def _select(connection: Connection, table: str, after: int) -> Any:
+    kinds = _TABLES[table]
+    key = next(iter(kinds))
+    cursor = connection.execute(f"SELECT * FROM {table} WHERE {key} > ? ORDER BY {key}", (after,))
+    try:
+        names = [name for name, *_ in cursor.description]
+        if unknown := set(names) - {*kinds, *COLUMNS}:
+            raise ValueError(f"the table {table} has the unknown columns {sorted(unknown)}")
+        return np.fromiter(cursor, [(name, kinds.get(name, object)) for name in names])
+    finally:
+        cursor.close()
+
+
+def _rows_of(stored: Any, rewards: Any, arms: tuple[Any, ...]) -> Rows:
+    positions = stored["arm"]
+    everywhere("arm", positions, (positions >= 0) & (positions < len(arms)), f"below {len(arms)}")
+    everywhere("reward", rewards, np.isfinite(rewards), "finite")
+    optional = {name: _given(name, stored[name]) for name in COLUMNS if name in stored.dtype.names}
+    if all(values is None for values in optional.values()):
+        return Rows(new_table(positions, rewards), arms)
+    rows = read_rows(dict.fromkeys(arms, 0), arms[0], rewards, **optional)
+    rows.table["arm"] = positions
+    return rows
+
+
+def _given(name: str, stored: Any) -> list[Any] | None:
+    """An optional column as `Agent.update` takes it."""
+    which, distinct = pd.factorize(stored)  # NULL is -1
+    if not len(distinct):
+        return None
+    if COLUMNS[name].labelled:
+        values = [*labels_from_json(f"[{','.join(distinct)}]"), None]
+    else:
+        values = [*distinct, COLUMNS[name].default]
+    return [values[position] for position in which.tolist()]

@@ -1,0 +1,256 @@
+"""`Agent.open`: several agents on one database, and files that are not one."""
+
+import copy
+import pickle
+import shutil
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import riskts as rt
+
+BETA = rt.ThompsonSampling(rt.Mean(), rt.BetaModel())
+ANY = rt.ThompsonSampling(rt.Mean(), rt.NonparametricModel())
+DATA = Path(__file__).parents[1] / "data"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "agent.db"
+
+
+def state_of(agent):
+    return agent.arms, agent.history.to_dict("list"), agent.decisions.to_csv()
+
+
+def edit(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+
+
+def started(path):
+    with rt.Agent.open(path, BETA, ["A", "B"], horizon=100) as agent:
+        agent.decide(n=3)
+        agent.resolve([1, 2], [1, 0])
+    return agent
+
+
+def test_two_workers_make_different_picks_and_lose_no_row(path):
+    one, two = (rt.Agent.open(path, BETA, range(4)) for _ in range(2))
+    first, second = one.decide(n=50), two.decide(n=50)
+    assert [x.arm for x in first] != [x.arm for x in second]
+    for made, other in [(first, two), (second, one)]:
+        for decision in made:
+            other.resolve(decision.id, decision.arm == 2)
+    for agent in (one, two, rt.Agent.open(path, BETA)):
+        assert agent.history["arm"].tolist() == [x.arm for x in first + second]
+        assert agent.decisions["id"].tolist() == list(range(1, 101))
+        assert agent.allocation()[2] > 0.99
+
+
+STEPS = st.tuples(
+    st.sampled_from(["decide", "decide", "resolve", "update", "add", "remove", "forget", "close"]),
+    st.integers(0, 2),
+    st.integers(0, 5),
+)
+
+
+@settings(max_examples=25, phases=["generate"])
+@given(st.lists(STEPS, min_size=8, max_size=25), st.booleans())
+@pytest.mark.filterwarnings("ignore:.*has dropped decision")
+def test_agents_on_one_database_act_as_one_agent_in_memory(tmp_path_factory, steps, labelled):
+    path = tmp_path_factory.mktemp("shared") / "agent.db"
+    workers = [rt.Agent.open(path, BETA, [0, 1]) for _ in range(3)]
+    alone = rt.Agent(BETA, [0, 1])
+    for step, (action, worker, x) in enumerate(steps):
+        arm, labels = alone.arms[x % len(alone.arms)], {"unit": f"u{x}"} if labelled else {}
+        outcomes = []
+        for agent in (workers[worker], alone):
+            try:
+                if action == "decide":
+                    outcomes.append(agent.decide(among=[arm], n=x % 3 or None))
+                elif action == "resolve":
+                    agent.resolve(x + 1, worker % 2, **labels)
+                elif action == "update":
+                    agent.update(arm, [1, 0][: 1 + x % 2], **labels)
+                elif action == "add":
+                    agent.add_arm(step + 2)
+                elif action == "remove":
+                    agent.remove_arm(arm)
+                elif action == "forget":
+                    agent.forget(x // 2, arm if x % 2 else None)
+                else:
+                    agent.close()
+            except ValueError as error:
+                outcomes.append(str(error))
+        assert outcomes[:1] == outcomes[1:]
+    for agent in [*workers, rt.Agent.open(path, BETA)]:
+        assert agent.arms == alone.arms
+        assert agent.history.to_numpy().tolist() == alone.history.to_numpy().tolist()
+        assert agent.decisions.drop(columns="time").to_csv() == (
+            alone.decisions.drop(columns="time").to_csv()
+        )
+        assert agent.scores(rng=0).equals(alone.scores(rng=0))
+
+
+def test_labels_and_rewards_come_back_as_they_were(path):
+    arms, day = ["NA", "001", "é\0'; DROP TABLE history; --"], pd.Timestamp("2024-03-01", tz="UTC")
+    log = pd.DataFrame(
+        {
+            "arm": arms,
+            "reward": [0.1, -1e-310, 1e300],
+            "count": [10**12, 0, 1],
+            "block": [(day, 1), (day, 2.5), (day, 2**70)],
+            "unit": ["1", '", "', "null"],
+        }
+    )
+    rt.Agent.open(path, ANY, arms).update(**log)
+    pd.testing.assert_frame_equal(rt.Agent.open(path, ANY).history, log, check_exact=True)
+
+
+def test_rows_from_before_the_first_count_count_once(path):
+    one, two = (rt.Agent.open(path, BETA, ["A"]) for _ in range(2))
+    one.update("A", 1)
+    two.update("A", 0, count=7)
+    assert one.history["count"].tolist() == [1, 7]
+    assert rt.Agent.open(path, BETA).history["count"].tolist() == [1, 7]
+
+
+def test_threads_share_an_opened_agent(path):
+    agents = [rt.Agent.open(path, BETA, ["A", "B"]) for _ in range(2)]
+
+    def serve(request):
+        agents[request % 2].resolve(agents[request // 2 % 2].decide().id, 1)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(serve, range(100)))
+    assert [len(agent.history) for agent in agents] == [100, 100]
+
+
+def test_a_copy_opens_the_same_file_and_a_snapshot_stands_alone(path, tmp_path, monkeypatch):
+    started(path)
+    monkeypatch.chdir(tmp_path)
+    agent = rt.Agent.open(path.name, BETA)
+    agent.save("snapshot.nc")
+    snapshot = rt.Agent.load("snapshot.nc", BETA)
+    assert state_of(snapshot) == state_of(agent)
+    monkeypatch.chdir(tmp_path.parent)
+    for twin in (snapshot, copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
+        twin.update("A", 1)
+        assert twin.horizon == 100
+    assert len(agent.history) == 4
+
+
+def test_a_snapshot_cannot_take_the_place_of_the_database(path):
+    agent = started(path)
+    with pytest.raises(ValueError, match=r"Agent\.open"):
+        rt.Agent.load(path, BETA)
+    before = state_of(agent)
+    with pytest.raises(ValueError, match="a file of its own"):
+        agent.save(path)
+    assert state_of(rt.Agent.open(path, BETA)) == before
+
+
+@pytest.mark.parametrize(
+    ("spoil", "arguments", "message"),
+    [
+        (None, {"arms": ["B", "A"]}, r"has the arms \['A', 'B'\]"),
+        (None, {"horizon": 5}, "has the horizon 100"),
+        ("PRAGMA user_version = 2", {}, "newer format version 2"),
+        ("PRAGMA application_id = 0", {}, "not a database that Agent.open made"),
+        ("UPDATE history SET arm = 2", {}, "damaged.*arm must be below 2"),
+        ("UPDATE history SET reward = 'x'", {}, "damaged"),
+        ("UPDATE history SET reward = 0.5", {}, "cannot take"),
+        ("UPDATE decisions SET probability = 0", {}, r"probability must be in \(0, 1\]"),
+        ("UPDATE decisions SET probability = 1.5", {}, r"probability must be in \(0, 1\]"),
+        ("ALTER TABLE history ADD COLUMN weight", {}, "unknown columns"),
+        ("DROP TABLE decisions", {}, "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:5000]), {}, "truncated"),
+        (lambda path: path.write_text("arm,reward\nA,1\n"), {}, "not a database"),
+        (lambda path: shutil.copy(DATA / "agent-v1.nc", path), {}, r"Agent\.load reads"),
+    ],
+)
+def test_a_wrong_file_is_refused_and_left_as_it_was(spoil, arguments, message, path):
+    started(path)
+    if spoil:
+        edit(path, spoil) if isinstance(spoil, str) else spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=message):
+        rt.Agent.open(path, BETA, **({"arms": ["A", "B"]} | arguments))
+    assert path.read_bytes() == before
+
+
+def test_no_file_is_made_beside_another_programs_database_or_for_bad_arguments(path):
+    edit(path, "CREATE TABLE customers (name)")
+    with pytest.raises(ValueError, match=r"not a database that Agent\.open made"):
+        rt.Agent.open(path, BETA, ["A"])
+    new = path.with_name("new.db")
+    with pytest.raises(FileNotFoundError, match="pass arms"):
+        rt.Agent.open(new, BETA)
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        rt.Agent.open(new / "agent.db", BETA, ["A"])
+    with pytest.raises(ValueError, match="needs a horizon"):
+        rt.Agent.open(new, rt.OptimisticThompson(rt.Mean(), rt.BetaModel(), taper=True), ["A"])
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_worker_whose_policy_cannot_take_a_row_says_so_and_writes_nothing(path):
+    strict, lax = started(path), rt.Agent.open(path, ANY)
+    lax.update("A", 0.5)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="open it with a policy that can"):
+            strict.decide()
+    assert len(lax.decisions) == 3
+
+
+def test_a_busy_database_is_waited_for_and_then_reported(path):
+    patient, hasty = started(path), rt.Agent.open(path, BETA, timeout=0.05)
+    with closing(sqlite3.connect(path, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(TimeoutError, match=r"busy for 0\.05 s"):
+            hasty.resolve(3, 0)
+        assert len(hasty.history) == 2  # reading never waits for a writer
+        timer = threading.Timer(0.1, other.rollback)
+        timer.start()
+        patient.resolve(3, 1)
+        timer.join()
+    assert hasty.history["reward"].tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda agent: agent.decide(n=1000),
+        lambda agent: agent.resolve(range(4, 1004), 1),
+        lambda agent: agent.update("A", np.ones(1000), count=2),
+        lambda agent: agent.add_arm("C" * 10**4, ANY),
+    ],
+)
+def test_a_change_that_does_not_fit_on_the_disk_leaves_no_trace(change, path):
+    agent = started(path)
+    agent.decide(n=1000)
+    before, scores = state_of(agent), agent.scores(rng=0)
+    agent._store.database._open.execute("PRAGMA max_page_count = 1").close()  # its present size
+    with pytest.raises(OSError, match="full"):
+        change(agent)
+    assert agent.policy is BETA
+    assert state_of(agent) == state_of(rt.Agent.open(path, BETA)) == before
+    assert agent.scores(rng=0).equals(scores)
+    agent.close()  # and its limit goes
+    change(agent)
+    assert state_of(agent) == state_of(rt.Agent.open(path, BETA)) != before
+
+
+def test_a_deleted_database_acknowledges_nothing(path):
+    agent = rt.Agent.open(path, BETA, ["A"])
+    path.unlink()
+    with pytest.raises(FileNotFoundError, match="deleted, moved or replaced"):
+        agent.update("A", 1)
