@@ -31,6 +31,12 @@ def arrivals(dest: str = ORLANDO) -> pd.DataFrame:
     return log.sort_values("carrier", kind="stable", ignore_index=True)
 
 
+def arrivals_by_month(dest: str = ORLANDO) -> pd.DataFrame:
+    """The `month`, `carrier` and `reward` of each flight that arrived at `dest`, in that order."""
+    flights = _flights().query("dest == @dest").sort_values(["month", "carrier"], kind="stable")
+    return flights[["month", "carrier"]].assign(reward=-flights["arr_delay"])
+
+
 def flights_bandit(dest: str = ORLANDO) -> rt.Bandit:
     """The carriers with at least `MIN_FLIGHTS` arrivals at `dest`. A pull is one flight."""
     log = arrivals(dest)
@@ -59,7 +65,7 @@ def airport_name(dest: str) -> str:
 
 @cache
 def _flights() -> pd.DataFrame:
-    return _read("flights.csv.zip", ["carrier", "dest", "arr_delay"]).dropna()
+    return _read("flights.csv.zip", ["month", "carrier", "dest", "arr_delay"]).dropna()
 
 
 def _read(file: str, columns: list[str] | None = None) -> pd.DataFrame:

@@ -10,12 +10,20 @@ from riskts._version import __version__
 
 if _typing.TYPE_CHECKING:
     from riskts.agent import Agent, Decision
-    from riskts.arms import Bandit, ChangingBandit, Clipped, Discrete, Negated
+    from riskts.arms import Bandit, ChangingBandit, Clipped, ContextualBandit, Discrete, Negated
     from riskts.comparison import compare, proxy_regret
     from riskts.diagnostics import calibration
     from riskts.evaluation import evaluate
     from riskts.logs import read_log
-    from riskts.models import BetaModel, DirichletModel, GaussianModel, Model, NonparametricModel
+    from riskts.models import (
+        BetaModel,
+        DirichletModel,
+        GaussianModel,
+        LinearModel,
+        Model,
+        NonparametricModel,
+        SegmentedModel,
+    )
     from riskts.plots import (
         plot_arms,
         plot_calibration,
@@ -78,6 +86,7 @@ __all__ = [
     "ChangingBandit",
     "Clipped",
     "Constrained",
+    "ContextualBandit",
     "Decision",
     "DirichletModel",
     "Discrete",
@@ -89,6 +98,7 @@ __all__ = [
     "GaussianModel",
     "IndexPolicy",
     "Learner",
+    "LinearModel",
     "Lookback",
     "Mean",
     "MeanVariance",
@@ -101,6 +111,7 @@ __all__ = [
     "ProbabilityAtLeast",
     "ProportionalHazard",
     "Risk",
+    "SegmentedModel",
     "Semivariance",
     "Sharpe",
     "Shortfall",

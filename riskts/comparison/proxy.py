@@ -11,6 +11,7 @@ from riskts._checks import Floats, Integers
 from riskts._native import kernel
 from riskts.arms import Bandit
 from riskts.arms.changing import refuse_changing
+from riskts.arms.contextual import refuse_contextual
 from riskts.risks import Evaluator, Risk, check_risk, true_gaps
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
@@ -66,6 +67,7 @@ def proxy_regret(result: xr.Dataset, bandit: Bandit | Sequence[Bandit], risk: Ri
 
 def _shortfall(result: xr.Dataset, bandit: object, risk: Risk) -> xr.DataArray:
     refuse_changing(bandit, "proxy regret")
+    refuse_contextual(bandit, "proxy regret")
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be the Bandit that was played, got {bandit!r}")
     played = np.atleast_1d(result["arm"]).tolist()

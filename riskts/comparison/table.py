@@ -91,7 +91,8 @@ def _rank(result: xr.Dataset, reference: str | None) -> pd.DataFrame:
     final = result.isel(t=int(result["t"].argmax("t")), drop=True)
     regret, pulls = final["regret"], final["pulls"]
     total = pulls.sum("arm")
-    best_pulls = pulls.where((final["gap"] == 0).all({"stretch"} & {*final.dims})).sum("arm")
+    always_best = (final["gap"] == 0).all({"stretch", "context"} & {*final.dims})
+    best_pulls = pulls.where(always_best).sum("arm")
     if "best_pulls" in final:  # xr.concat may have joined a changing bandit's result to others
         best_pulls = final["best_pulls"].fillna(best_pulls)
     share = best_pulls / total.where(total > 0)

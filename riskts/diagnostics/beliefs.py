@@ -1,6 +1,6 @@
 """What every report starts from: a functional, a model and the evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.random import Generator
@@ -45,11 +45,19 @@ class Beliefs:
     model: Model
     evidence: Evidence
     optimistic: bool
+    context: Any = None  # as the user gave it
 
     @classmethod
-    def of(cls, policy: Policy, rows: Rows, *, optimistic: bool = False) -> "Beliefs":
+    def of(
+        cls, policy: Policy, rows: Rows, *, optimistic: bool = False, context: Any = None
+    ) -> "Beliefs":
         policy, optimistic = check_thompson(policy), flag("optimistic", optimistic)
-        return cls(policy.risk, policy.model, inference_of(policy.model).evidence(rows), optimistic)
+        evidence = inference_of(policy.model).evidence_at(policy.risk, rows, context)
+        return cls(policy.risk, policy.model, evidence, optimistic, context)
+
+    def on(self, rows: Rows) -> "Beliefs":
+        """The same beliefs, had the rows been these."""
+        return replace(self, evidence=self.inference.evidence_at(self.risk, rows, self.context))
 
     @property
     def inference(self) -> Inference:

@@ -9,11 +9,8 @@ from scipy import special
 from riskts._checks import Floats
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.evidence import Evidence
+from riskts.models.caution import FALSE_ALARMS, MOST_COMPARED
 
-FALSE_ALARMS = 0.01
-"""A check fails at a p-value of this or less."""
-MOST_COMPARED = 2000
-"""The shape of a longer history is checked on this many of its quantiles."""
 _GRID = 200
 
 
@@ -40,8 +37,11 @@ def check_shape(
     it does from their mean distribution function, by Anderson and Darling's weights, which
     stress the tails. The rewards also fitted the posterior, so it errs towards passing.
     """
-    rows = replace(beliefs.evidence.rows.pooled(), table=beliefs.evidence.tables[arm])
-    alone = replace(beliefs, evidence=beliefs.inference.evidence(rows))
+    alone = beliefs
+    if beliefs.evidence.cells is not None:
+        alone = beliefs.on(
+            replace(beliefs.evidence.rows.pooled(), table=beliefs.evidence.tables[arm])
+        )
     (values, counts), n = alone.evidence.observed[arm], int(alone.evidence.n[arm])
     size = min(n, MOST_COMPARED)
     if not size:
@@ -70,7 +70,7 @@ def series_of(evidence: Evidence, arm: int) -> Floats | None:
     table = evidence.tables[arm]
     if (table["count"] > 1).any():
         return None
-    series = pd.Series(table["reward"])
+    series = pd.Series(evidence.alike(arm))
     if evidence.has_blocks:
         in_blocks = series.groupby(table["block"])
         series = (in_blocks.rank() - 0.5) / in_blocks.transform("size")

@@ -51,6 +51,7 @@ def summarise(
         "expected_loss": _differences(known.max(axis=1, keepdims=True), known).mean(axis=0),
         "observed": [sample.rho(beliefs.risk) for sample in evidence.observed],
         "median": median,
+        **inference.columns(evidence),
     }
     if (violation := violation_of(beliefs.risk)) is not None:
         met = replace(beliefs, risk=violation).draw_rho(draws, rng) == 0

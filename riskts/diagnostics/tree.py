@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.random import Generator
 
-from riskts._checks import Floats
+from riskts._checks import Floats, Integers
 from riskts._version import __version__
 from riskts.diagnostics.beliefs import Beliefs, check_draws
 from riskts.policies.thompson import PosteriorPolicy
@@ -24,25 +23,24 @@ def posterior_tree(
     policy: PosteriorPolicy, beliefs: Beliefs, draws: int, rng: Generator
 ) -> xr.DataTree:
     evidence, inference = beliefs.evidence, beliefs.inference
-    atoms = [len(x) for dims in inference.parameters.values() for x in dims.values()]
+    atoms = [len(x) for dims in inference.parameters(evidence).values() for x in dims.values()]
     draws = check_draws(draws, len(evidence.labels) * max(atoms, default=1))
 
     total = int(evidence.n.sum())
     stride = max(math.ceil(total / _MOST_OBSERVED), 1)
     replicates = min(draws, _MOST_PREDICTED // max(total // stride, 1))
-    seen = [_every(stride, table) for table in evidence.tables]
+    shown = [_every(stride, table) for table in evidence.tables]
+    seen = [table["reward"][rows] for table, rows in zip(evidence.tables, shown, strict=True)]
 
-    shapes = [(replicates, len(rewards)) for rewards in seen]
+    shapes = [(replicates, rows) for rows in shown]
     if evidence.cells is None:
         posterior, copies = _draw(beliefs, draws, shapes, rng)
     else:  # an arm's own rows are not on the common mix, so their replicates must not be
         posterior, _ = _draw(beliefs, draws, None, rng)
-        pooled = replace(beliefs, evidence=inference.evidence(evidence.rows.pooled()))
-        _, copies = _draw(pooled, replicates, shapes, rng)
+        _, copies = _draw(beliefs.on(evidence.rows.pooled()), replicates, shapes, rng)
     groups = {"posterior": posterior}
     if inference.proper_prior:
-        before = replace(beliefs, evidence=inference.evidence(evidence.rows[:0]))
-        groups["prior"], _ = _draw(before, draws, None, rng)
+        groups["prior"], _ = _draw(beliefs.on(evidence.rows[:0]), draws, None, rng)
 
     observed, predicted, names = {}, {}, _variable_names(evidence.labels)
     for label, rewards, new in zip(evidence.labels, seen, copies, strict=True):
@@ -71,17 +69,18 @@ def tree_of(policy: PosteriorPolicy, groups: dict[str, xr.Dataset]) -> xr.DataTr
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
-def _every(stride: int, table: Table) -> Floats:
-    """Every `stride`-th of an arm's rewards, as if each row were repeated by its count."""
+def _every(stride: int, table: Table) -> Integers:
+    """The row of every `stride`-th of an arm's rewards, as if each were repeated by its count."""
     wanted = np.arange(0, table["count"].sum(), stride)
-    return table["reward"][np.cumsum(table["count"]).searchsorted(wanted, "right")]
+    return np.cumsum(table["count"]).searchsorted(wanted, "right")
 
 
 def _draw(
-    beliefs: Beliefs, draws: int, shapes: list[tuple[int, int]] | None, rng: Generator
+    beliefs: Beliefs, draws: int, shapes: list[tuple[int, Integers]] | None, rng: Generator
 ) -> tuple[xr.Dataset, list[list[Floats]]]:
     """ρ and the model's variables; and each arm's replicates × rewards, in parts."""
-    labels, dims = beliefs.evidence.labels, {"rho": {}, **beliefs.inference.parameters}
+    labels = beliefs.evidence.labels
+    dims = {"rho": {}, **beliefs.inference.parameters(beliefs.evidence)}
     variables = {
         name: np.full((draws, len(labels), *map(len, further.values())), np.nan)
         for name, further in dims.items()
@@ -91,9 +90,9 @@ def _draw(
         for name, values in {"rho": drawn.rho(beliefs.risk), **drawn.parameters}.items():
             variables[name][part, arm] = values
         if shapes is not None:
-            replicates, rewards = shapes[arm]
-            if rewards and part.start < replicates:
-                copies[arm].append(drawn.predict(replicates - part.start, rewards, rng))
+            replicates, rows = shapes[arm]
+            if len(rows) and part.start < replicates:
+                copies[arm].append(drawn.replicate(replicates - part.start, rows, rng))
     coords = {**one_chain(draws), "arm": list(labels)}
     coords |= {dim: values for further in dims.values() for dim, values in further.items()}
     data = {name: (("chain", "draw", "arm", *dims[name]), x[None]) for name, x in variables.items()}

@@ -65,6 +65,10 @@ class Evidence:
         """What `independent` counts."""
         return "unit" if "unit" in self.rows.used else "reward"
 
+    def alike(self, arm: int) -> Floats:
+        """What the model takes to have one distribution in all of the arm's rows."""
+        return self.tables[arm]["reward"]
+
     def labels_where(self, mask: Any) -> tuple[Any, ...]:
         return tuple(self.labels[arm] for arm in np.flatnonzero(mask))
 

@@ -3,6 +3,11 @@
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+FALSE_ALARMS = 0.01
+"""A check fails at a p-value of this or less."""
+MOST_COMPARED = 2000
+"""A longer history is checked on this many rewards, or any flaw at all would fail it."""
+
 
 class Doubt(Enum):
     NO_ESTIMATE = auto()  # an arm has too few rewards for any figure
@@ -15,6 +20,9 @@ class Doubt(Enum):
     LEAD_BY_FILLING = auto()  # the leader is behind in the blocks that it shares with a rival
     FRAGILE_LEAD = auto()
     LEAD_BY_PRIOR = auto()  # the leader is not ahead on its own rows
+    ALL_BORROWED = auto()  # an arm has no reward in this segment
+    FAR_CONTEXT = auto()  # the features are unlike any that an arm met
+    MISFIT = auto()  # an arm's residuals depend on the features
     OWN_MODEL = auto()  # whatever a user's model said
 
 

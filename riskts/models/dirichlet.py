@@ -51,6 +51,16 @@ def draw_gamma(shape: float, rng: Generator) -> float:
     return rng.standard_gamma(shape + 1) * math.exp(-rng.standard_exponential() / shape)
 
 
+@inline
+def draw_pair(first: float, second: float, rng: Generator) -> tuple[float, float]:
+    """Two numbers in proportion to gamma draws of these shapes. They are never both 0."""
+    if first >= 1 or second >= 1:
+        return draw_gamma(first, rng), draw_gamma(second, rng)
+    odds = rng.standard_exponential() / first - rng.standard_exponential() / second
+    lower, upper = rng.standard_gamma(first + 1), rng.standard_gamma(second + 1)
+    return (lower * math.exp(-odds), upper) if odds > 0 else (lower, upper * math.exp(odds))
+
+
 @kernel
 def _draw_rows(concentration: Floats, rng_address: RngAddress, out: Floats) -> None:
     rng = generator_at(rng_address)

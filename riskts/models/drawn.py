@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats
+from riskts._checks import Floats, Integers
+from riskts.evidence import Sample
 from riskts.evidence.resampling import Resampled, Resampler
 from riskts.risks import Evaluator, Risk
 
@@ -28,6 +29,10 @@ class Drawn(ABC):
     @abstractmethod
     def predict(self, draws: int, rewards: int, rng: Generator) -> Floats:
         """So many new rewards from each of the first `draws`, or from all if there are fewer."""
+
+    def replicate(self, draws: int, rows: Integers, rng: Generator) -> Floats:
+        """As `predict`, with a new reward for each of these rows of the arm."""
+        return self.predict(draws, len(rows), rng)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,10 @@ class Sampler(ABC):
 class ArmPosterior(NamedTuple):
     draw: Callable[[int, Generator], Drawn]
     atoms: int  # about how many numbers one draw holds
+
+
+PosteriorOf: TypeAlias = Callable[[int, Sample], ArmPosterior]
+"""The posterior of the arm at this position, if its rewards were these."""
 
 
 class Independent(Sampler):

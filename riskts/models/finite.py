@@ -14,7 +14,7 @@ from riskts.evidence.resampling import Resampled
 from riskts.models.base import BuiltInModel
 from riskts.models.dirichlet import dirichlet_weights
 from riskts.models.domain import FiniteDomain
-from riskts.models.drawn import ArmPosterior, Completion, Drawn, DrawnAtoms
+from riskts.models.drawn import ArmPosterior, Completion, Drawn, DrawnAtoms, PosteriorOf
 from riskts.models.finite_state import FinitePosterior
 from riskts.models.inference import Inference
 from riskts.risks import Evaluator, Risk
@@ -62,8 +62,7 @@ class FiniteInference(Inference):
     def support(self) -> Support:
         return super().support._replace(atoms=self.domain.atoms)
 
-    @property
-    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+    def parameters(self, evidence: Evidence) -> Mapping[str, Mapping[str, Any]]:
         return {"weights": {"atom": self._support}}
 
     def draw(self, arm: int, sample: Sample, draws: int, rng: Generator) -> DrawnAtoms:
@@ -75,10 +74,11 @@ class FiniteInference(Inference):
         return self._support.copy(), weights[:, self.domain.atoms.searchsorted(self._support)]
 
     def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
-        return [
-            ArmPosterior(partial(self.draw, arm, sample), len(self._support))
-            for arm, sample in enumerate(evidence.observed)
-        ]
+        posterior_of = self.posteriors(risk, evidence, optimistic=optimistic)
+        return [posterior_of(arm, sample) for arm, sample in enumerate(evidence.observed)]
+
+    def posteriors(self, risk: Risk, evidence: Evidence, *, optimistic: bool) -> PosteriorOf:
+        return lambda arm, sample: ArmPosterior(partial(self.draw, arm, sample), len(self._support))
 
     def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
         def add_prior(
@@ -108,8 +108,7 @@ class FiniteInference(Inference):
 
 
 class BetaInference(FiniteInference):
-    @property
-    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+    def parameters(self, evidence: Evidence) -> Mapping[str, Mapping[str, Any]]:
         return {"p": {}}
 
     def _variables(self, weights: Floats) -> dict[str, Floats]:

@@ -81,8 +81,7 @@ class GaussianInference(Inference):
         compiled = Evaluator(risk).compile(normal=True)
         return GaussianPosterior(compiled, self._sigma or np.nan, self.least_for_posterior)
 
-    @property
-    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+    def parameters(self, evidence: Evidence) -> Mapping[str, Mapping[str, Any]]:
         return {"mu": {}, "sigma": {}}
 
     def draw(self, sample: Sample, draws: int, rng: Generator) -> DrawnNormals:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riskts._checks import listed
+from riskts._checks import Floats, listed
 from riskts.evidence import Evidence, Support
 from riskts.evidence.pieces import PiecesOf, shape_pieces
 from riskts.evidence.resampling import Resampler
@@ -16,6 +16,7 @@ from riskts.models.domain import Domain
 from riskts.models.drawn import Adjusted, ArmPosterior, Completion, Independent, Sampler
 from riskts.risks import Risk
 from riskts.rows import Rows
+from riskts.rows.contexts import ContextKind
 
 
 class Inference(ABC):
@@ -31,6 +32,7 @@ class Inference(ABC):
     proper_prior: bool = False
     can_misfit: bool = True  # whether its predictions can differ in shape from an arm's rewards
     least_for_estimate: int = 0  # rewards, or units
+    context_kind: ContextKind | None = None
 
     # For picks.
 
@@ -52,13 +54,25 @@ class Inference(ABC):
     def support(self) -> Support:
         return Support(self.domain.low, self.domain.high)
 
-    @property
-    def parameters(self) -> Mapping[str, Mapping[str, Any]]:
+    def parameters(self, evidence: Evidence) -> Mapping[str, Mapping[str, Any]]:
         """The variables of a `Drawn`, each with the coordinates of its dims past draw and arm."""
+        return {}
+
+    def columns(self, evidence: Evidence) -> dict[str, Floats]:
+        """What a summary adds for this model, by arm."""
         return {}
 
     def evidence(self, rows: Rows) -> Evidence:
         return Evidence(rows, self.support)
+
+    def evidence_at(self, risk: Risk, rows: Rows, context: Any) -> Evidence:
+        """What the rows say of each arm in a context, as the user gave it or None."""
+        if context is not None:
+            raise TypeError(
+                "context= needs a model that takes contexts, SegmentedModel(model) or "
+                "LinearModel(); this one pools all rows"
+            )
+        return self.evidence(rows)
 
     def sampler(self, risk: Risk, evidence: Evidence, *, optimistic: bool) -> Sampler:
         if evidence.cells is None:

@@ -17,9 +17,9 @@ from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._ledger import Ledger, least_tied
-from riskts._native import helper, inline
-from riskts.models.dirichlet import draw_gamma
-from riskts.models.reward_tree import MAX_DEPTH, RewardTree
+from riskts._native import generic, helper, inline
+from riskts.models.dirichlet import draw_pair
+from riskts.models.reward_tree import MAX_DEPTH
 from riskts.risks.brackets import Bracketing, bracket_of
 from riskts.risks.compiled import CompiledRisk, rho_of_atoms
 
@@ -76,10 +76,16 @@ def new_race(window: tuple[float, float], bracketing: Bracketing, n_arms: int, r
     )
 
 
+@generic
+def children(tree: Any, position: int) -> int:
+    """Where the two children of a node lie. A tree that is not a `RewardTree` may make them now."""
+    return tree.nodes[position].left
+
+
 @helper
 def run_race(
     race: Race,
-    tree: RewardTree,
+    tree: Any,
     ceiling: float,
     risk: CompiledRisk,
     ledger: Ledger,
@@ -116,7 +122,7 @@ def run_race(
             bracket = brackets[contenders[place]]
             alive = bracket.high >= least_tied(leader)
             if alive and bracket.high > bracket.low and bracket.high - bracket.low >= widest / 2:
-                _split_blocks(race, nodes, ceiling, bracket, rng)
+                _split_blocks(race, tree, ceiling, bracket, rng)
                 _narrow(race, risk, bracket, least_tied(leader))
                 leader = max(leader, bracket.low)
 
@@ -151,9 +157,9 @@ def _width(node: Any, ceiling: float) -> float:
 
 
 @inline
-def _split_blocks(race: Race, nodes: Any, ceiling: float, bracket: Any, rng: Generator) -> None:
+def _split_blocks(race: Race, tree: Any, ceiling: float, bracket: Any, rng: Generator) -> None:
     """Split the blocks that ρ reads until each is well below the largest blur among them."""
-    unvisited, depth = race.unvisited, bracket.size
+    nodes, unvisited, depth = tree.nodes, race.unvisited, bracket.size
     for block in range(depth):
         saved = unvisited[depth - 1 - block]
         saved.node = race.block_nodes[bracket.first + block]
@@ -173,7 +179,7 @@ def _split_blocks(race: Race, nodes: Any, ceiling: float, bracket: Any, rng: Gen
                 if not (blur > 0 and blur >= cut):
                     largest = max(largest, blur)
                     break
-                position = node.left
+                position = children(tree, position)
                 node = nodes[position]
                 lower, upper = _weights_of_children(nodes, position, bracket, rng)
                 share = mass / (lower + upper)
@@ -194,7 +200,7 @@ def _weights_of_children(
 ) -> tuple[float, float]:
     lower, upper = float(nodes[left].count), float(nodes[left + 1].count)
     if bracket.drawn:
-        return draw_gamma(lower, rng), draw_gamma(upper, rng)
+        return draw_pair(lower, upper, rng)
     holds_exploring_atom = nodes[left + 1].high == nodes[bracket.arm].high
     return lower, upper - holds_exploring_atom
 

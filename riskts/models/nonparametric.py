@@ -21,7 +21,7 @@ from riskts.models.bootstrap import bootstrap
 from riskts.models.caution import Caution, Doubt
 from riskts.models.dirichlet import dirichlet_weights
 from riskts.models.domain import Domain
-from riskts.models.drawn import ArmPosterior, Completion, Drawn, DrawnAtoms
+from riskts.models.drawn import ArmPosterior, Completion, Drawn, DrawnAtoms, PosteriorOf
 from riskts.models.inference import Inference
 from riskts.models.nonparametric_state import NonparametricPosterior, exploring_atom, new_posterior
 from riskts.risks import Evaluator, Risk
@@ -116,9 +116,17 @@ class NonparametricInference(Inference):
         return exploring_atom(float(min(map(np.min, tried))), float(max(map(np.max, tried))))
 
     def _arms(self, risk: Risk, evidence: Evidence, optimistic: bool) -> list[ArmPosterior | None]:
+        posterior_of = self.posteriors(risk, evidence, optimistic=optimistic)
+        return [
+            None if untried else posterior_of(arm, evidence.observed[arm])
+            for arm, untried in enumerate(self.forced(evidence, optimistic=optimistic))
+        ]
+
+    def posteriors(self, risk: Risk, evidence: Evidence, *, optimistic: bool) -> PosteriorOf:
+        """`evidence` places the exploring atom."""
         atom = self.atom_above([sample.values for sample in evidence.observed])
 
-        def posterior_of(sample: Sample) -> ArmPosterior:
+        def posterior_of(arm: int, sample: Sample) -> ArmPosterior:
             if optimistic and atom is not None:
                 sample, ends = sample.plus(atom, 1), None
             else:
@@ -126,9 +134,7 @@ class NonparametricInference(Inference):
             merged = merge_neighbours(sample, risk)
             return ArmPosterior(partial(bootstrap, sample, merged, ends), len(merged.values))
 
-        forced = self.forced(evidence, optimistic=optimistic)
-        pairs = zip(evidence.observed, forced, strict=True)
-        return [None if untried else posterior_of(sample) for sample, untried in pairs]
+        return posterior_of
 
     def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
         samples = evidence.observed

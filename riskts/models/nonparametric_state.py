@@ -141,7 +141,7 @@ def _draw_scores(
     rng: Generator,
     winner_only: bool,
 ) -> None:
-    if not posterior.bounded and _force_untried(ledger, drawing) and winner_only:
+    if not posterior.bounded and force_untried(ledger, drawing) and winner_only:
         return
     if winner_only and posterior.lazy:
         race, ceiling = posterior.race, ceiling_of(posterior)
@@ -164,7 +164,7 @@ def _draw_in_full(
 
 
 @inline
-def _force_untried(ledger: Ledger, drawing: Any) -> bool:
+def force_untried(ledger: Ledger, drawing: Any) -> bool:
     """With no bound, nothing says how good an arm with no reward may be. Return whether any is."""
     found = False
     for arm in range(len(drawing)):

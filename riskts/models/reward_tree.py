@@ -68,6 +68,18 @@ def _with_capacity(tree: RewardTree, capacity: Capacity) -> RewardTree:
     return tree._replace(nodes=nodes)
 
 
+def with_roots(tree: RewardTree, n_roots: int) -> RewardTree:
+    """The tree with empty roots after its own, and as much room as before."""
+    old, new = len(tree.distinct), new_tree(n_roots)
+    first, start = old + old % 2, len(new.nodes)  # where the other nodes lay, and will lie
+    used = start + tree.used[0] - first
+    nodes = _aligned_nodes(start + len(tree.nodes) - first, tree.nodes.dtype)
+    nodes[:start], nodes[start:used] = new.nodes, tree.nodes[first : tree.used[0]]
+    nodes[:old], new.distinct[:old] = tree.nodes[:old], tree.distinct
+    nodes["left"][:used] += start - first
+    return new._replace(nodes=nodes, used=np.array([used]))
+
+
 def _aligned_nodes(size: int, kind: np.dtype) -> Any:
     line = 2 * NODE.itemsize
     memory = np.empty(size * kind.itemsize + line, np.uint8)

@@ -3,11 +3,13 @@
 A compiled posterior is a NamedTuple of arrays. It registers its case of each function here.
 """
 
+import math
 from functools import singledispatch
 from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
+from riskts._checks import Floats
 from riskts._ledger import Ledger
 from riskts._native import generic
 from riskts.rows import Row
@@ -21,8 +23,11 @@ def absorb(posterior: Any, row: Row) -> None:
 
 @generic
 def fitted_rho(posterior: Any, ledger: Ledger, arm: int) -> float:
-    """ρ of the distribution fitted to the arm's rewards, of which there is at least one."""
-    raise NotImplementedError
+    """ρ of the distribution fitted to the arm's rewards, of which there is at least one.
+
+    A posterior with contexts has no one such figure, and the policies that ask refuse it.
+    """
+    return math.nan
 
 
 @generic
@@ -42,6 +47,17 @@ def draw_scores(
 
     With `winner_only`, the scores need only lead `pick_best` to the arm that those would.
     """
+    raise NotImplementedError
+
+
+@generic
+def face(state: Any, context: int) -> None:
+    """Say which context the next picks are for. A state that takes none plays blind."""
+
+
+@singledispatch
+def with_contexts(state: Any, contexts: Floats) -> Any:
+    """Return `state`, for the contexts that these rows stand for. A label's row is empty."""
     raise NotImplementedError
 
 

@@ -15,13 +15,12 @@ from riskts._checks import Floats, Seed, count
 from riskts.agent import Agent
 from riskts.diagnostics.beliefs import check_draws
 from riskts.diagnostics.checks import (
-    FALSE_ALARMS,
-    MOST_COMPARED,
     ShapeCheck,
     check_drift,
     check_shape,
     series_of,
 )
+from riskts.models.caution import FALSE_ALARMS, MOST_COMPARED
 from riskts.plots import style
 from riskts.plots.ecdf import draw_ecdfs
 from riskts.plots.snapshot import Snapshot

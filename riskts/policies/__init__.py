@@ -8,8 +8,10 @@ from riskts.policies.protocol import FullLearner as FullLearner
 from riskts.policies.protocol import Learner, Policy
 from riskts.policies.protocol import adjusts as adjusts
 from riskts.policies.protocol import check_bandit as check_bandit
+from riskts.policies.protocol import check_contexts as check_contexts
 from riskts.policies.protocol import check_policy as check_policy
 from riskts.policies.protocol import check_rewards as check_rewards
+from riskts.policies.protocol import context_kind_of as context_kind_of
 from riskts.policies.protocol import is_interpreted as is_interpreted
 from riskts.policies.protocol import learner_after as learner_after
 from riskts.policies.protocol import learner_bytes as learner_bytes

@@ -1,5 +1,6 @@
 """A user's plain-Python learner, given the manners of a built-in one."""
 
+import inspect
 from collections import deque
 from collections.abc import Sequence
 from numbers import Integral
@@ -8,12 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from riskts._checks import Floats
+from riskts._checks import Floats, Integers
 from riskts._records import with_attributes
 from riskts.models.custom import check_repeats
 from riskts.models.domain import Domain
+from riskts.models.state import face
 from riskts.policies.learner import observe, pick
 from riskts.rows import Row, Table, new_table
+from riskts.rows.contexts import ContextKind
+from riskts.rows.features import Features
 
 
 class CustomLearner:
@@ -32,9 +36,39 @@ class CustomLearner:
         self._batch: deque[int] = deque()
         self._batch_size, self._rounds_left = 1, 0
         self._repeats = 0
+        self.context_kind = ContextKind.EITHER if _takes_context(learner.select) else None
+        self._contexts: Sequence[Any] = ()  # of a run
+        self._faced: dict[str, Any] = {}
+
+    def enter(self, contexts: Sequence[Any]) -> Integers:
+        self._contexts = contexts
+        self._require_context("update")
+        return np.arange(len(contexts))
+
+    def face(self, context: Sequence[Any]) -> None:
+        self._faced = self._keyword(context, 0)
+
+    def _keyword(self, contexts: Sequence[Any] | None, position: int) -> dict[str, Any]:
+        """What hands the learner a context: a label, or an array that is its own to change."""
+        if not (contexts and self.context_kind):
+            return {}
+        if isinstance(contexts, Features):
+            return {"context": contexts.values[position].copy()}
+        return {"context": contexts[position]}
+
+    def _faced_for(self, name: str) -> dict[str, Any]:
+        if self._faced:
+            self._require_context(name)
+        return self._faced
+
+    def _require_context(self, name: str) -> None:
+        if self.context_kind and not _takes_context(getattr(self._learner, name)):
+            raise TypeError(
+                f"select of {self._name} takes a context, so its {name} must take context= too"
+            )
 
     def select(self, rng: Generator) -> int:
-        return self._checked(self._learner.select(rng))
+        return self._checked(self._learner.select(rng, **self._faced))
 
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
         if not hasattr(self._learner, "select_batch"):
@@ -43,7 +77,8 @@ class CustomLearner:
                     f"among= needs a method select_batch(rng, n, among) on {self._name}"
                 )
             return [self.select(rng) for _ in range(n)]
-        picks = [self._checked(arm) for arm in self._learner.select_batch(rng, n, among)]
+        chosen = self._learner.select_batch(rng, n, among, **self._faced_for("select_batch"))
+        picks = [self._checked(arm) for arm in chosen]
         if len(picks) != n:
             raise ValueError(f"{self._name} must select {n} arms, but selected {len(picks)}")
         if among is not None and (strays := set(picks).difference(among)):
@@ -53,17 +88,17 @@ class CustomLearner:
     def update(self, arm: int, reward: float) -> None:
         self._learner.update(int(arm), float(reward))
 
-    def observe(self, table: Table) -> None:
+    def observe(self, table: Table, contexts: Sequence[Any] | None = None) -> None:
         self._repeats += int(table["count"].sum()) - len(table)
         check_repeats(self._repeats)
-        for arm, reward, count in table[["arm", "reward", "count"]].tolist():
+        for arm, reward, count, context in table[["arm", "reward", "count", "context"]].tolist():
             for _ in range(count):
-                self._learner.update(arm, reward)
+                self._learner.update(arm, reward, **self._keyword(contexts, context))
 
     def scores(self, rng: Generator) -> Floats:
         if not callable(getattr(self._learner, "scores", None)):
             raise TypeError(f"scores() needs a method scores(rng) on {self._name}")
-        return np.asarray(self._learner.scores(rng), dtype=np.float64)
+        return np.asarray(self._learner.scores(rng, **self._faced_for("scores")), dtype=np.float64)
 
     def recommend(self) -> int | None:
         arm = self._learner.recommend() if hasattr(self._learner, "recommend") else None
@@ -86,9 +121,21 @@ class CustomLearner:
         return kernel.py_func(self, rng, *arguments)
 
 
+def _takes_context(method: Any) -> bool:
+    try:
+        return "context" in inspect.signature(method).parameters
+    except ValueError:  # some compiled functions have no signature
+        return False
+
+
+@face.register(CustomLearner)
+def _face(learner: CustomLearner, context: int) -> None:
+    learner._faced = learner._keyword(learner._contexts, context)
+
+
 @pick.register(CustomLearner)
 def _pick(learner: CustomLearner, rng: Generator) -> int:
-    if learner._batch_size == 1:
+    if learner._batch_size == 1 or learner._faced:  # each round of a batch has its own context
         return learner.select(rng)
     if not learner._batch:
         size = min(learner._batch_size, learner._rounds_left)
@@ -99,4 +146,5 @@ def _pick(learner: CustomLearner, rng: Generator) -> int:
 
 @observe.register(CustomLearner)
 def _observe(learner: CustomLearner, row: Row) -> None:
-    learner.update(row["arm"], row["reward"])
+    context = learner._keyword(learner._contexts, row["context"])
+    learner._learner.update(int(row["arm"]), float(row["reward"]), **context)

@@ -23,6 +23,7 @@ from riskts.models.domain import Domain
 from riskts.models.state import Capacity, start_run, with_capacity
 from riskts.policies.pace import in_slices
 from riskts.rows import ROW, Row, Table, new_table
+from riskts.rows.contexts import ContextKind
 from riskts.rows.table import plain_row, rewards_of
 
 
@@ -62,6 +63,8 @@ class Owner(Protocol):
 
 class EngineLearner:
     """The learner that a built-in policy's `start` returns. It is a `FullLearner`."""
+
+    context_kind: ContextKind | None = None
 
     def __init__(
         self,
@@ -123,7 +126,13 @@ class EngineLearner:
         self._position(arms.max(initial=0))
         self.observe(new_table(arms, rewards))
 
-    def observe(self, table: Table) -> None:
+    def enter(self, contexts: Sequence[Any]) -> Integers:
+        return np.zeros(len(contexts), np.int64)
+
+    def face(self, context: Sequence[Any]) -> None:
+        pass
+
+    def observe(self, table: Table, contexts: Sequence[Any] | None = None) -> None:
         self.domain.check_rewards(rewards_of(table), lambda row: _reward_of(table["arm"][row]))
         rewards = int(table["count"].sum())
         if not self._compiled:

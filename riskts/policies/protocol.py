@@ -6,12 +6,13 @@ from typing import Any, Protocol, TypeGuard, cast
 
 from numpy.random import Generator
 
-from riskts._checks import Floats, count
+from riskts._checks import Floats, Integers, count
 from riskts.arms import Bandit
 from riskts.models.domain import Domain
 from riskts.policies.custom import CustomLearner
 from riskts.policies.learner import EngineLearner
 from riskts.rows import Rows, Table
+from riskts.rows.contexts import ContextKind
 
 _ANY_REWARD = Domain()
 _BYTES_PER_ARM = 512
@@ -22,6 +23,9 @@ class Learner(Protocol):
 
     It may also have `select_batch(rng, n, among)`, which returns `n` positions from those in
     `among` (None for all arms). Without it a batch is `n` selects, and `among` is an error.
+
+    If `select` has a parameter `context`, all its methods get `context=` wherever there is one: a
+    label, or an array of features. Otherwise it plays blind.
     """
 
     def select(self, rng: Generator) -> int:
@@ -45,6 +49,16 @@ class FullLearner(Learner, Protocol):
     def domain(self) -> Domain:
         """The rewards that it can hold."""
 
+    @property
+    def context_kind(self) -> ContextKind | None:
+        """What it takes as a context. None if it plays blind."""
+
+    def enter(self, contexts: Sequence[Any]) -> Integers:
+        """Return the number by which `run` knows each of these contexts."""
+
+    def face(self, context: Sequence[Any]) -> None:
+        """Make the one context in this sequence that of the picks, until it is next given rows."""
+
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
         """Return `n` positions. They are pending only within this call."""
 
@@ -54,8 +68,8 @@ class FullLearner(Learner, Protocol):
     def recommend(self) -> int | None:
         """Return the arm that it has settled on, if it is a learner that settles."""
 
-    def observe(self, table: Table) -> None:
-        """Take in rows."""
+    def observe(self, table: Table, contexts: Sequence[Any] | None = None) -> None:
+        """Take in rows. Their contexts, if they have any, are positions in `contexts`."""
 
     def prepare_run(self, horizon: int, batch_size: int) -> Table:
         """Get ready for a simulated run. Return blank rows for a batch, as `run` can read them."""
@@ -82,6 +96,10 @@ class EnginePolicy:
     def _start_adjusted(self, rows: Rows, horizon: int | None) -> FullLearner:
         """A learner that has seen these rows, which have blocks or units. It takes no more."""
         raise NotImplementedError
+
+    @property
+    def _context_kind(self) -> ContextKind | None:
+        return None
 
     @property
     def _domain(self) -> Domain:
@@ -128,7 +146,7 @@ def learner_after(policy: Policy, rows: Rows, horizon: int | None) -> FullLearne
     if rows.grouped and runs_on_engine(policy) and policy._adjusts():
         return policy._start_adjusted(rows, horizon)
     learner = start_learner(policy, len(rows.arms), horizon)
-    learner.observe(rows.table)
+    learner.observe(rows.table, rows.used.get("context"))
     return learner
 
 
@@ -140,6 +158,22 @@ def check_rewards(policy: Policy, rewards: Floats, place: Callable[[int], str]) 
 def check_bandit(policy: Policy, bandit: Bandit) -> None:
     """Refuse a bandit that can pay a reward that the policy cannot hold."""
     _domain(policy).check_bandit(bandit)
+
+
+def context_kind_of(policy: Policy) -> ContextKind | None:
+    """What a built-in policy takes as a context. Of a user's policy, only its learner can say."""
+    return policy._context_kind if runs_on_engine(policy) else None
+
+
+def check_contexts(kind: ContextKind | None, contexts: Sequence[Any] | None) -> None:
+    """Refuse contexts of the wrong kind, or none where a learner of this kind needs them."""
+    if kind and contexts:
+        kind.check(contexts)
+    elif kind not in (None, ContextKind.EITHER):
+        raise ValueError(
+            f"its model needs a context, {kind.value}, in every round, and there is none; pass "
+            "context= to an agent, or a ContextualBandit to simulate"
+        )
 
 
 def learner_bytes(policy: Policy, n_arms: int, horizon: int) -> int:

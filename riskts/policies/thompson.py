@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,15 +16,19 @@ from riskts.models.state import (
     Capacity,
     absorb,
     draw_scores,
+    face,
     finds_floor,
     fitted_rho,
     start_run,
     with_capacity,
+    with_contexts,
 )
+from riskts.policies.contextual import ContextualLearner
 from riskts.policies.learner import EngineLearner, observe, score
 from riskts.policies.protocol import EnginePolicy
 from riskts.risks import Evaluator, Risk, check_risk
 from riskts.rows import Row, Rows
+from riskts.rows.contexts import ContextKind
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class PosteriorPolicy(EnginePolicy):
 
     risk: Risk
     model: Model
+    _takes_contexts: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_risk(self.risk)
@@ -41,6 +46,15 @@ class PosteriorPolicy(EnginePolicy):
                 "model must be an object with a method sample(rewards, draws, rng, arm), such as "
                 f"BetaModel(), got {self.model!r}"
             )
+        if self._context_kind and not self._takes_contexts:
+            raise TypeError(
+                f"{type(self).__name__} keeps one figure for each arm, so it takes no contexts, "
+                f"got {self.model!r}; use ThompsonSampling"
+            )
+
+    @property
+    def _context_kind(self) -> ContextKind | None:
+        return self._inference.context_kind
 
     @property
     def _inference(self) -> Inference:
@@ -63,11 +77,18 @@ class PosteriorPolicy(EnginePolicy):
     def _start(self, n_arms: int, horizon: int | None) -> EngineLearner:
         inference = self._inference
         state = self._state(new_ledger(n_arms, horizon), inference.start(self.risk, n_arms))
+        if inference.context_kind:
+            return ContextualLearner(self, horizon, state, inference.context_kind)
         if not inference.compiled:
             state = state._replace(ledger=as_records(state.ledger))
         return EngineLearner(self, horizon, state, compiled=inference.compiled)
 
     def _adjusts(self) -> bool:
+        if self._context_kind:
+            raise ValueError(
+                f"{self.model!r} takes no blocks or units; leave them out. A block that is known "
+                "before the pick can be part of the context"
+            )
         if not self._inference.adjusts:
             raise ValueError(
                 f"blocks and units need a built-in model, got {self.model!r}, whose sample sees "
@@ -104,8 +125,11 @@ class ThompsonSampling(PosteriorPolicy):
 
     Args:
         risk: The functional ρ to maximise.
-        model: The posterior over each arm's distribution.
+        model: The posterior over each arm's distribution. `SegmentedModel` and `LinearModel` make
+            it depend on a context.
     """
+
+    _takes_contexts: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -148,6 +172,16 @@ class ThompsonState(NamedTuple):
 @with_capacity.register(ThompsonState)
 def _with_capacity(state: ThompsonState, capacity: Capacity) -> ThompsonState:
     return state._replace(posterior=with_capacity(state.posterior, capacity))
+
+
+@with_contexts.register(ThompsonState)
+def _with_contexts(state: ThompsonState, contexts: Floats) -> ThompsonState:
+    return state._replace(posterior=with_contexts(state.posterior, contexts))
+
+
+@face.register(ThompsonState)
+def _face(state: ThompsonState, context: int) -> None:
+    face(state.posterior, context)
 
 
 @start_run.register(ThompsonState)

@@ -1,11 +1,11 @@
 """The rows that an agent has seen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from riskts._checks import quoted
-from riskts.rows.labels import kind_of
+from riskts.rows.catalogue import Catalogue, LabelCatalogue, catalogue_for, check_same_kind
 from riskts.rows.table import COLUMNS, MOST_REWARDS, ROW, Rows, Table, check_cells, plain_row
 
 
@@ -20,8 +20,8 @@ class History:
         self._table: Table = np.empty(0, ROW)
         self._size = self._scanned = 0
         self._repeats = 0  # the rewards that counts add to the number of rows
-        self._used: dict[str, list[Any]] = {}
-        self._positions: dict[str, dict[Any, int]] = {}
+        self._used: dict[str, Sequence[Any]] = {}
+        self._catalogues: dict[str, Catalogue] = {}
         self._tried: set[int] = set()
         if rows is not None:
             self.check(rows)
@@ -36,8 +36,18 @@ class History:
 
     @property
     def labelled(self) -> bool:
-        """Whether every row must have a block or a unit."""
-        return bool(self._positions)
+        """Whether every row must have a block, a unit or a context."""
+        return bool(self._catalogues)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether it has rows with blocks or units."""
+        return self._size > 0 and ("block" in self._used or "unit" in self._used)
+
+    @property
+    def contexts(self) -> Sequence[Any]:
+        """Those that its rows' numbers stand for."""
+        return self._used.get("context", ()) if self._size else ()
 
     def rows(self, arms: tuple[Any, ...]) -> Rows:
         return Rows(self._table[: self._size], arms, self._used)
@@ -54,9 +64,8 @@ class History:
         total = self.n_rewards + rows.table["count"].sum(dtype=np.float64)
         if total > MOST_REWARDS:
             raise ValueError(f"counts must add up to at most {MOST_REWARDS:.0e}, got {total:.3g}")
-        known = self._positions.get("block", {})
-        added = sum(label not in known for label in rows.used.get("block", ()))
-        check_cells(len(rows.arms), len(known) + added)
+        blocks = self._catalogues.get("block", LabelCatalogue())
+        check_cells(len(rows.arms), blocks.size_with(rows.used.get("block", ())))
         if not (len(self) and len(rows)):
             return
         for name in (name for name, column in COLUMNS.items() if column.labelled):
@@ -72,11 +81,7 @@ class History:
                     f"the {len(self):,} in the history do not; start a new agent, and give it "
                     f"agent.history with a {name} for each row"
                 )
-            if old and new and kind_of(old[0]) != kind_of(new[0]):
-                raise TypeError(
-                    f"every {name} must be of one kind, got {quoted(new[0])} in row 0 (counting "
-                    f"from 0) after {quoted(old[0])}"
-                )
+            check_same_kind(name, old or (), new or ())
 
     def extend(self, rows: Rows) -> None:
         """Add rows that have passed `check`."""
@@ -84,16 +89,20 @@ class History:
             return
         if not self._size:  # the first rows decide which labelled columns all must have
             self._used = {name: [] for name in self._used if not COLUMNS[name].labelled}
-            self._positions = {}
+            self._catalogues = {}
         start, end = self._size, self._size + len(rows)
         if end > len(self._table):
             self._grow(end)
         self._table[start:end] = rows.table
-        used = {name: list[Any]() for name in rows.used} | self._used
+        used: dict[str, Sequence[Any]] = {name: [] for name in rows.used}
+        used |= self._used
         for name, labels in rows.used.items():
             if COLUMNS[name].labelled:
-                positions = self._enter(labels, used[name], self._positions.setdefault(name, {}))
-                self._table[name][start:end] = positions[rows.table[name]]
+                if name not in self._catalogues:
+                    self._catalogues[name] = catalogue_for(labels)
+                catalogue = self._catalogues[name]
+                self._table[name][start:end] = catalogue.enter(labels)[rows.table[name]]
+                used[name] = catalogue.entries
         repeats = self._repeats + int(rows.table["count"].sum()) - len(rows)
         self._used, self._repeats, self._size = used, repeats, end
 
@@ -103,15 +112,6 @@ class History:
         self._tried.update(np.unique(new["arm"][new["count"] > 0]).tolist())
         self._scanned = self._size
         return self._tried
-
-    @staticmethod
-    def _enter(labels: Any, known: list[Any], positions: dict[Any, int]) -> Any:
-        """The position of each of `labels` in `known`, which gains those that it lacks."""
-        for label in labels:
-            if label not in positions:
-                known.append(label)
-                positions[label] = len(known) - 1
-        return np.array([positions[label] for label in labels], np.int32)
 
     def _grow(self, needed: int) -> None:
         table = np.empty(max(needed, 2 * self._size, 64), ROW)

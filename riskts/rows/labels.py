@@ -1,4 +1,4 @@
-"""Labels of blocks and units: text, numbers, times, or tuples of those."""
+"""Labels of blocks, units and segments: text, numbers, times, or tuples of those."""
 
 import datetime
 import json

@@ -1,7 +1,7 @@
 """Columns as callers give them, checked and turned into rows."""
 
 import reprlib
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from riskts._checks import Floats, Integers, quoted
+from riskts.rows.contexts import ContextReader
 from riskts.rows.labels import kind_of, plain_label
 from riskts.rows.table import COLUMNS, MOST_REWARDS, Rows, new_table
+
+_ANY_CONTEXT = ContextReader()
 
 
 def in_row(row: int) -> str:
@@ -39,20 +42,30 @@ def positions_among(among: Any, positions: dict[Any, int]) -> list[int]:
     return sorted(chosen)
 
 
-def read_rows(positions: dict[Any, int], arm: Any, reward: Any, **optional: Any) -> Rows:
+def read_rows(
+    positions: dict[Any, int],
+    arm: Any,
+    reward: Any,
+    reader: ContextReader = _ANY_CONTEXT,
+    **optional: Any,
+) -> Rows:
     """Checked rows. Each argument is a column or one value for all rows; None is a column unused.
 
     With one reward there is one row, unless a count or a label comes as a column.
     """
-    columns, used = {}, dict[str, list[Any]]()
+    columns, used = {}, dict[str, Sequence[Any]]()
     given = {name: values for name, values in optional.items() if values is not None}
     rewards = _finite_rewards(_column("reward", reward))
     lengths = {"reward": len(rewards)} if _is_column(reward) else {}
     for name, values in given.items():
-        if COLUMNS[name].labelled:
+        features = reader.features(values, lengths.get("reward")) if name == "context" else None
+        if features is not None:
+            single = len(features) == 1
+            columns[name], used[name] = np.arange(len(features)), features
+        elif COLUMNS[name].labelled:
             # A tuple is one label, as the history shows a combination of columns.
             single = not _is_column(values) or (isinstance(values, tuple) and not lengths)
-            columns[name], used[name] = _labelled(name, [values] if single else values)
+            columns[name], used[name] = read_labels(name, [values] if single else values)
         else:
             single, used[name] = not _is_column(values), []
             columns[name] = _whole_numbers(name, _column(name, values))
@@ -84,7 +97,7 @@ def _positions(arm: Any, positions: dict[Any, int]) -> Integers:
         raise
 
 
-def _labelled(name: str, given: Any) -> tuple[Integers, list[Any]]:
+def read_labels(name: str, given: Any) -> tuple[Integers, list[Any]]:
     """Each row's position in a list of labels, and that list."""
     if isinstance(given, pd.DataFrame) and len(given.columns):
         columns = [column for _, column in given.items()]

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from riskts._checks import Floats
+from riskts.rows.features import Features
 
 MOST_REWARDS = 10**15
 """The most that the counts of a table may add up to. Floats hold every whole number below it."""
@@ -27,6 +28,7 @@ COLUMNS = {
     "count": Column(np.int64, default=1, labelled=False),
     "block": Column(np.int32, default=0, labelled=True),
     "unit": Column(np.int32, default=0, labelled=True),
+    "context": Column(np.int32, default=0, labelled=True),
 }
 ROW = np.dtype(
     [
@@ -66,6 +68,14 @@ def check_cells(n_arms: int, n_blocks: int) -> None:
         )
 
 
+def check_segments(n_arms: int, n_segments: int) -> None:
+    if n_arms * n_segments > MOST_CELLS:
+        raise ValueError(
+            f"arms × segments must be at most {MOST_CELLS:,}, got {n_arms:,} × {n_segments:,}; "
+            "use wider segments. If the contexts are measurements, LinearModel takes them"
+        )
+
+
 def rewards_of(table: Table) -> Floats:
     """The rewards as an array of their own, as kernels on plain floats take them."""
     return np.array(table["reward"])
@@ -97,7 +107,7 @@ class Rows:
         return len(self) > 0 and ("block" in self.used or "unit" in self.used)
 
     def pooled(self) -> "Rows":
-        """The same rows, with their blocks and units ignored."""
+        """The same rows, with their blocks, units and contexts ignored."""
         used = {name: x for name, x in self.used.items() if not COLUMNS[name].labelled}
         return replace(self, used=used)
 
@@ -114,12 +124,16 @@ class Rows:
         return Rows(table, self.arms[:arm] + self.arms[arm + 1 :], self.used)
 
     def trimmed(self) -> "Rows":
-        """A copy that holds no label of a block or unit that has lost its rows."""
+        """A copy that holds no label of a block, unit or context that has lost its rows."""
         table, used = self.table.copy(), dict(self.used)
         for name, labels in self.used.items():
             if COLUMNS[name].labelled:
                 table[name], present = pd.factorize(table[name])
-                used[name] = [labels[position] for position in present]
+                used[name] = (
+                    labels[present]
+                    if isinstance(labels, Features)
+                    else [labels[position] for position in present]
+                )
         return Rows(table, self.arms, used)
 
     def values(self, name: str) -> list[Any]:

@@ -16,7 +16,15 @@ from riskts.rows import Row
 Delay: TypeAlias = int | Arm
 
 ROUNDS_DRAWN_AHEAD = 4096
-LATE = np.dtype([("due", np.int64), ("step", np.int64), ("reward", np.float64), ("arm", np.int64)])
+LATE = np.dtype(
+    [
+        ("due", np.int64),
+        ("step", np.int64),
+        ("reward", np.float64),
+        ("arm", np.int32),
+        ("context", np.int32),
+    ]
+)
 
 
 def check_delay(delay: Any, horizon: int) -> Delay:
@@ -72,7 +80,7 @@ def _comes_first(late: Any, due: int, step: int) -> bool:
 
 
 @deferred()
-def send(queue: Queue, step: int, arm: int, reward: float) -> None:
+def send(queue: Queue, step: int, arm: int, reward: float, context: int) -> None:
     heap, place = queue.heap, queue.size[0]
     due = step + queue.delays[step % ROUNDS_DRAWN_AHEAD]
     if due >= queue.horizon:
@@ -83,6 +91,7 @@ def send(queue: Queue, step: int, arm: int, reward: float) -> None:
         place = (place - 1) >> 1
     late = heap[place]
     late["due"], late["step"], late["arm"], late["reward"] = due, step, arm, reward
+    late["context"] = context
 
 
 @deferred(types.boolean)
@@ -92,6 +101,7 @@ def receive(queue: Queue, step: int, row: Row) -> bool:
     if size < 0 or heap[0]["due"] > step:
         return False
     row["arm"], row["reward"] = heap[0]["arm"], heap[0]["reward"]
+    row["context"] = heap[0]["context"]
     queue.size[0] = size
     place, last = 0, heap[size]
     while 2 * place + 1 < size:

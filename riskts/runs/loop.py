@@ -12,11 +12,12 @@ from riskts._native import count_below, kernel
 from riskts._streams import RngAddress, generator_at
 from riskts.arms import Bandit
 from riskts.arms.changing import AnyBandit, stretches_of
-from riskts.models.state import Capacity
-from riskts.policies import FullLearner, Policy, runs_on_engine, start_learner
+from riskts.models.state import Capacity, face
+from riskts.policies import FullLearner, Policy, check_contexts, runs_on_engine, start_learner
 from riskts.policies.learner import observe, pick
 from riskts.policies.pace import SECONDS_PER_CALL, Pace
 from riskts.rows import Table
+from riskts.runs.contexts import ROUNDS_AT_ONCE, Account, Cases, ContextSupply, Rounds, new_rounds
 from riskts.runs.delays import (
     ROUNDS_DRAWN_AHEAD,
     Delay,
@@ -58,16 +59,18 @@ class Run(NamedTuple):
     actions: Any  # one for each round, or none without a trace
     rewards: Floats
     ending: Ending | None = None
+    account: Account | None = None
 
 
 class Environment(NamedTuple):
     """The bandit's side of a run."""
 
-    predrawn: Floats  # arms × rewards drawn ahead, the next one last
+    predrawn: Floats  # arms × rewards drawn ahead, the next one last; with contexts, by round
     remaining: Integers
     pulls: Integers
     batch: Table  # rows that the policy has yet to see
     queue: Queue  # under a delay they wait here instead
+    rounds: Rounds
     checkpoints: Integers
     run: Run
 
@@ -90,7 +93,7 @@ class _Supply:
 
 def play_run(
     policy: Policy,
-    bandit: AnyBandit,
+    bandit: AnyBandit | Cases,
     plan: Plan,
     seed: int,
     instance: int,
@@ -99,23 +102,26 @@ def play_run(
 ) -> Run:
     """Play one run. `report` hears of the rounds played as they go by, and may raise to stop it.
 
-    The policy, the delays and each arm in each stretch have a stream of their own, fixed by
-    `seed`, `instance` and `run`.
+    The policy, the delays, the contexts and each arm in each stretch have a stream of their own,
+    fixed by `seed`, `instance` and `run`.
     """
 
     def stream(*key: int) -> Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(instance, run, *key)))
 
-    n_arms, stretches = len(bandit.labels), stretches_of(bandit, plan.horizon)
+    cases, n_arms = bandit if isinstance(bandit, Cases) else None, len(bandit.labels)
+    stretches = {} if isinstance(bandit, Cases) else stretches_of(bandit, plan.horizon)
     rng, delay_rng = stream(0), stream(*_DELAY_STREAM) if plan.delay else None
     learner = start_learner(policy, n_arms, plan.horizon)
-    if not runs_on_engine(policy):
-        for stretch in stretches.values():  # a user's policy may hand over a built-in learner
-            learner.domain.check_bandit(stretch)
+    if not runs_on_engine(policy):  # a user's policy may hand over a built-in learner
+        check_contexts(learner.context_kind, cases.bandit.contexts if cases else None)
+        for part in cases.bandit.bandits if cases else stretches.values():
+            learner.domain.check_bandit(part)
     batch = learner.prepare_run(plan.horizon, min(plan.batch_size, plan.horizon))
-    world = _new_environment(n_arms, plan, batch)
+    world = _new_environment(n_arms, plan, batch, new_rounds(contextual=bool(cases)))
+    contexts = cases and ContextSupply(cases, learner.enter(cases.bandit.contexts), stream, world)
     watch = None
-    if plan.rule:
+    if plan.rule and not isinstance(bandit, Cases):
         capacity = Capacity(most_atoms(bandit, plan.horizon), plan.horizon)
         watch = Watch(plan.rule, policy, capacity, world.predrawn, world.remaining, world.pulls)
 
@@ -126,7 +132,9 @@ def play_run(
     while played < plan.horizon and not ending:
         if played == look:
             look = watch.next_look(played, plan.batch_size, plan.horizon) if watch else plan.horizon
-        if played == stretch_end:
+        if contexts:
+            stretch_end = contexts.block_end
+        elif played == stretch_end:
             later = (played,) if played else ()
             arm_rngs = [stream(arm + 1, *later) for arm in range(n_arms)]
             supply = _Supply(stretches[played + 1], arm_rngs, world)
@@ -136,7 +144,10 @@ def play_run(
             delays_end += ROUNDS_DRAWN_AHEAD
         stop = pace.next_stop(played, min(look, stretch_end, delays_end))
         played, last_arm = learner.run(_play, rng, world, played, stop)
-        if world.remaining[last_arm] == 0 and played < plan.horizon:
+        if contexts:
+            if played == stretch_end:
+                contexts.end_block()
+        elif world.remaining[last_arm] == 0 and played < plan.horizon:
             if watch:
                 watch.catch_up()
             supply.draw_ahead(last_arm)
@@ -148,7 +159,7 @@ def play_run(
     report(plan.horizon - reported)
     world.run.pulls[world.checkpoints > played] = world.pulls
     world.run.actions[played:], world.run.rewards[played:] = -1, np.nan
-    return world.run._replace(ending=ending)
+    return world.run._replace(ending=ending, account=contexts.account if contexts else None)
 
 
 def _ending(
@@ -165,14 +176,15 @@ def _ending(
     return Ending(played, False, contest.leader if own is None else own)
 
 
-def _new_environment(n_arms: int, plan: Plan, batch: Table) -> Environment:
+def _new_environment(n_arms: int, plan: Plan, batch: Table, rounds: Rounds) -> Environment:
     traced = plan.horizon * plan.trace
     return Environment(
         predrawn=np.empty((n_arms, _BLOCKS[-1])),
-        remaining=np.zeros(n_arms, np.int64),
+        remaining=np.ones(n_arms, np.int64),
         pulls=np.zeros(n_arms, np.int64),
         batch=batch,
         queue=new_queue(plan.delay, plan.horizon),
+        rounds=rounds,
         checkpoints=np.array(plan.checkpoints, np.int64),
         run=Run(
             pulls=np.zeros((len(plan.checkpoints), n_arms), np.int64),
@@ -193,17 +205,26 @@ def _play(
     rng, batch_size, run = generator_at(rng_address), len(world.batch), world.run
     waiting, checkpoint = start % batch_size, count_below(world.checkpoints, start + 1)
     arm, delayed = 0, len(world.queue.delays) > 0
+    context, contextual = 0, len(world.rounds.contexts) > 0
     for step in range(start, stop):
+        place = step % ROUNDS_AT_ONCE
+        if contextual:
+            context = world.rounds.contexts[place]
+            face(state, context)
         arm = pick(state, rng)
-        world.remaining[arm] -= 1
+        if contextual:
+            world.rounds.actions[place] = arm
+        else:
+            world.remaining[arm] -= 1
+            place = world.remaining[arm]
         world.pulls[arm] += 1
-        reward = world.predrawn[arm, world.remaining[arm]]
+        reward = world.predrawn[arm, place]
 
         if delayed:
-            send(world.queue, step, arm, reward)
+            send(world.queue, step, arm, reward, context)
         else:
             row = world.batch[waiting]
-            row["arm"], row["reward"] = arm, reward
+            row["arm"], row["reward"], row["context"] = arm, reward, context
         waiting += 1
         if waiting == batch_size:
             each = waiting = 0

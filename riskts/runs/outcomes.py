@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from riskts._checks import Floats, Integers
 from riskts._version import __version__
+from riskts.arms import ContextualBandit
 from riskts.arms.changing import AnyBandit, ChangingBandit, starts_of, stretches_of
 from riskts.risks import Risk, true_gaps
+from riskts.runs.contexts import Cases
 from riskts.runs.loop import Run
 from riskts.runs.study import Study
 
@@ -45,6 +48,11 @@ class Outcomes:
         if plan.trace:
             self.arrays["action"] = np.empty((*jobs, plan.horizon), np.int32)
             self.arrays["reward"] = np.empty((*jobs, plan.horizon), np.float64)
+        if study.contextual:
+            self.arrays["regret"] = np.empty((*jobs, len(plan.checkpoints)))
+            self.arrays["best_pulls"] = np.empty((*jobs, len(plan.checkpoints)), np.int64)
+            if plan.trace:
+                self.arrays["case"] = np.empty((*jobs, plan.horizon), np.int32)
         if plan.rule:
             self.arrays |= {name: np.empty(jobs, kind) for name, kind in ENDING.items()}
 
@@ -53,9 +61,10 @@ class Outcomes:
         if "action" in self.arrays:
             self.arrays["action"][job] = run.actions
             self.arrays["reward"][job] = run.rewards
-        if run.ending:
-            for name, value in run.ending._asdict().items():
-                self.arrays[name][job] = value
+        for part in (run.ending, run.account):
+            for name, value in part._asdict().items() if part else ():
+                if name in self.arrays:
+                    self.arrays[name][job] = value
         self.finished[job] = True  # last, since the store takes whatever is marked
 
     def missing(self, policies: Any = True) -> Iterator[Job]:
@@ -76,7 +85,10 @@ def run_bytes(n_checkpoints: int, n_arms: int, traced_rounds: int) -> int:
 
 
 class Truth(NamedTuple):
-    """The arms' true values, by instance, stretch and arm. The instances share the stretches."""
+    """The arms' true values, by instance, stretch and arm. The instances share the stretches.
+
+    Contextual bandits have a context in the place of a stretch, and one start.
+    """
 
     starts: Integers
     rho: Floats
@@ -92,6 +104,13 @@ class Truth(NamedTuple):
         rho, gap = np.moveaxis(np.array(values), 2, 0).copy()
         return cls(np.array(starts), rho, gap)
 
+    @classmethod
+    def of_contexts(cls, bandits: Sequence[ContextualBandit], risk: Risk) -> "Truth":
+        known = dict[Any, Any]()
+        values = [[true_gaps(each, risk, known) for each in bandit.bandits] for bandit in bandits]
+        rho, gap = np.moveaxis(np.array(values), 2, 0).copy()
+        return cls(np.array([1]), rho, gap)
+
 
 def to_dataset(study: Study, outcomes: Outcomes, seed: int, risk: Risk, truth: Truth) -> xr.Dataset:
     """The result, with an `instance` dim. It shares the memory of `outcomes`.
@@ -101,9 +120,12 @@ def to_dataset(study: Study, outcomes: Outcomes, seed: int, risk: Risk, truth: T
     plan, pulls = study.plan, outcomes.arrays["pulls"]
     ends = np.searchsorted(plan.checkpoints, truth.starts[1:])
     policies = dict(zip(study.names, map(describe, study.policies), strict=True))
+    regret = outcomes.arrays.get("regret")
+    if regret is None:
+        regret = _weighted_pulls(pulls, truth.gap, ends)
     result = xr.Dataset(
         {
-            "regret": ((*_RUN_DIMS, "t"), _weighted_pulls(pulls, truth.gap, ends)),
+            "regret": ((*_RUN_DIMS, "t"), regret),
             "pulls": ((*_RUN_DIMS, "t", "arm"), pulls),
             "rho": (("instance", "stretch", "arm"), truth.rho),
             "gap": (("instance", "stretch", "arm"), truth.gap),
@@ -124,7 +146,10 @@ def to_dataset(study: Study, outcomes: Outcomes, seed: int, risk: Risk, truth: T
             "version": __version__,
         },
     )
-    if any(isinstance(bandit, ChangingBandit) for bandit in study.bandits):
+    if study.contextual:
+        result = result.assign(best_pulls=((*_RUN_DIMS, "t"), outcomes.arrays["best_pulls"]))
+        result = result.rename(stretch="context").assign_coords(context=_context_names(study))
+    elif any(isinstance(bandit, ChangingBandit) for bandit in study.bandits):
         best_pulls = _weighted_pulls(pulls, 1.0 * (truth.gap == 0), ends).astype(np.int64)
         result = result.assign(best_pulls=((*_RUN_DIMS, "t"), best_pulls))
         result = result.assign_coords(stretch=truth.starts)
@@ -138,8 +163,18 @@ def to_dataset(study: Study, outcomes: Outcomes, seed: int, risk: Risk, truth: T
         result.attrs["stop"] = describe(plan.rule)
     if not plan.trace:
         return result
-    trace = {name: ((*_RUN_DIMS, "step"), outcomes.arrays[name]) for name in ("action", "reward")}
+    traced = (name for name in ("action", "reward", "case") if name in outcomes.arrays)
+    trace = {name: ((*_RUN_DIMS, "step"), outcomes.arrays[name]) for name in traced}
     return result.assign(trace).assign_coords(step=np.arange(1, plan.horizon + 1))
+
+
+def _context_names(study: Study) -> Any:
+    """The labels that all instances share, as netCDF can hold them; or else positions."""
+    first, *others = (each.bandit.contexts for each in study.bandits if isinstance(each, Cases))
+    if not isinstance(first, tuple) or any(other != first for other in others):
+        return np.arange(len(first))
+    names = pd.Index(first, tupleize_cols=False)
+    return names.to_numpy() if names.dtype.kind in "biuf" else list(map(str, first))
 
 
 def _weighted_pulls(pulls: Integers, weights: Floats, ends: Integers) -> Floats:

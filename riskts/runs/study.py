@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from riskts.arms.changing import AnyBandit
 from riskts.policies import Policy, is_interpreted
 from riskts.risks import Evaluator
+from riskts.runs.contexts import Cases
 from riskts.runs.loop import Plan
 
 
@@ -13,11 +14,16 @@ from riskts.runs.loop import Plan
 class Study:
     """What is to be played. A single bandit is instance 0."""
 
-    bandits: Sequence[AnyBandit]
+    bandits: Sequence[AnyBandit | Cases]
     names: Sequence[str]
     policies: Sequence[Policy]
     plan: Plan
     runs: int
+
+    @property
+    def contextual(self) -> bool:
+        """Whether its bandits have contexts. All do, or none."""
+        return isinstance(self.bandits[0], Cases)
 
     @property
     def interpreted(self) -> list[bool]:

@@ -1,26 +1,28 @@
 """Checks of the arguments of `simulate`."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from riskts._checks import Integers, Seed, count, everywhere, floats
-from riskts.arms import Bandit
+from riskts.arms import Bandit, ContextualBandit
 from riskts.arms.changing import AnyBandit, stretches_of
-from riskts.policies import Policy, check_bandit, check_policy
+from riskts.arms.contextual import refuse_contextual
+from riskts.policies import Policy, check_bandit, check_contexts, check_policy, context_kind_of
 from riskts.risks import Evaluator, Risk
 from riskts.runs.delays import Delay
 from riskts.runs.outcomes import Truth
 from riskts.stopping.rule import StoppingRule, check_rule, domain_of
 
 _LONGEST_HORIZON = 2**53  # past it, floats cannot count rounds
+Problem: TypeAlias = AnyBandit | ContextualBandit
 
 
-def check_bandits(bandit: Any) -> list[AnyBandit]:
-    if isinstance(bandit, AnyBandit):
+def check_bandits(bandit: Any) -> list[Any]:
+    if isinstance(bandit, Problem):
         return [bandit]
     rule = "bandit must be a Bandit or a list of them"
     fix = "wrap the arms in riskts.Bandit(arms)"
@@ -30,14 +32,33 @@ def check_bandits(bandit: Any) -> list[AnyBandit]:
     if not bandits:
         raise ValueError(f"{rule}, got an empty list")
     for instance, each in enumerate(bandits):
-        if not isinstance(each, AnyBandit):
+        if not isinstance(each, Problem):
             raise TypeError(f"{rule}, got {type(each).__name__} at position {instance}; {fix}")
         if each.labels != bandits[0].labels:
             raise ValueError(
                 f"all bandits must have the same labels in the same order, got {each.labels} for "
                 f"instance {instance} and {bandits[0].labels} for instance 0"
             )
+        if _n_contexts(each) != _n_contexts(bandits[0]):
+            raise ValueError(
+                f"all bandits must have the same number of contexts, got {_n_contexts(each):,} for "
+                f"instance {instance} and {_n_contexts(bandits[0]):,} for instance 0"
+            )
     return bandits
+
+
+def _n_contexts(bandit: Problem) -> int:
+    return len(bandit.contexts) if isinstance(bandit, ContextualBandit) else 0
+
+
+def _parts_of(bandit: Problem, horizon: int) -> Iterator[tuple[str, Bandit]]:
+    """Each plain bandit within it, and the words that say which that is."""
+    if isinstance(bandit, ContextualBandit):
+        for position, part in enumerate(bandit.bandits):
+            yield f" in the context at position {position}", part
+    else:
+        for start, part in stretches_of(bandit, horizon).items():
+            yield f" from round {start}" * (start > 1), part
 
 
 def check_policies(policies: object) -> dict[str, Policy]:
@@ -111,18 +132,20 @@ def choose_seed(rng: Seed) -> int:
 
 
 def check_rewards_fit(
-    bandits: Sequence[AnyBandit], policies: Mapping[str, Policy], horizon: int
+    bandits: Sequence[Problem], policies: Mapping[str, Policy], horizon: int
 ) -> None:
-    """Refuse a study in which an arm can pay what a policy cannot take."""
+    """Refuse a study in which an arm can pay what a policy cannot take, or contexts do not fit."""
     for name, policy in policies.items():
         for instance, bandit in enumerate(bandits):
-            for start, stretch in stretches_of(bandit, horizon).items():
-                try:
-                    check_bandit(policy, stretch)
-                except ValueError as error:
-                    where = f"instance {instance}" if len(bandits) > 1 else "this bandit"
-                    where += f" from round {start}" * (start > 1)
-                    raise ValueError(f"policy {name!r} cannot play {where}: {error}") from None
+            whole = f"instance {instance}" if len(bandits) > 1 else "this bandit"
+            where = whole
+            try:
+                check_contexts(context_kind_of(policy), getattr(bandit, "contexts", None))
+                for words, part in _parts_of(bandit, horizon):
+                    where = whole + words
+                    check_bandit(policy, part)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"policy {name!r} cannot play {where}: {error}") from None
 
 
 def check_stop(
@@ -140,6 +163,7 @@ def check_stop(
             "batch_size= holds rewards back from the policy and the rule alike"
         )
     for instance, bandit in enumerate(bandits):
+        refuse_contextual(bandit, "the best arm that stop= looks for")
         if not isinstance(bandit, Bandit):
             raise TypeError("stop= assumes arms that never change, got a ChangingBandit")
         try:
@@ -150,14 +174,14 @@ def check_stop(
     return rule
 
 
-def warn_if_tail_is_blind(bandits: Sequence[AnyBandit], risk: Risk, truth: Truth) -> None:
+def warn_if_tail_is_blind(bandits: Sequence[Problem], risk: Risk, truth: Truth) -> None:
     """Warn where arms always tie because ρ reads only an extreme reward that they share."""
     if (alpha := Evaluator(risk).tail_level) is None:
         return
     blind = [
         instance
         for instance in np.flatnonzero(~truth.gap.any(axis=(1, 2))).tolist()
-        if _fills_tail(stretches_of(bandits[instance], 1)[1], alpha)
+        if all(_fills_tail(part, alpha) for _, part in _parts_of(bandits[instance], 1))
     ]
     # Among many random instances a few such ties are to be expected, and do no harm.
     if 10 * len(blind) >= len(bandits):

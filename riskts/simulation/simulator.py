@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from riskts._checks import Seed, count, flag
-from riskts.arms import Bandit, ChangingBandit
-from riskts.arms.changing import AnyBandit, starts_of
+from riskts.arms import Bandit, ChangingBandit, ContextualBandit
+from riskts.arms.changing import starts_of
 from riskts.policies import Policy
 from riskts.risks import Risk, check_risk
+from riskts.runs.contexts import Cases
 from riskts.runs.delays import check_delay, queue_bytes
 from riskts.runs.loop import Plan
 from riskts.runs.outcomes import Outcomes, Truth, to_dataset
@@ -28,7 +29,11 @@ from riskts.storage.study_folder import Store, keeping
 
 
 def simulate(
-    bandit: Bandit | ChangingBandit | Sequence[Bandit | ChangingBandit],
+    bandit: Bandit
+    | ChangingBandit
+    | ContextualBandit
+    | Sequence[Bandit | ChangingBandit]
+    | Sequence[ContextualBandit],
     policies: Mapping[str, Policy],
     risk: Risk,
     *,
@@ -48,12 +53,13 @@ def simulate(
     """Play each policy on a bandit many times, and measure its regret in `risk`.
 
     Regret after t rounds is Σ pulls × gap, where an arm's gap is the best true ρ less its own.
-    On a `ChangingBandit` each pull counts with the gap of its own round.
+    On a `ChangingBandit` or a `ContextualBandit` each pull counts with the gap of its own round.
+    A policy that takes no contexts plays the latter blind.
 
     A run does not depend on `runs`, `n_jobs`, `executor`, `store`, `checkpoints`, `trace`, the
     policy's name or the other policies. Within a run, the j-th pull of an arm pays the same for
     every policy; on a `ChangingBandit`, the j-th within a stretch. Round t has the same delay for
-    every policy.
+    every policy. On a `ContextualBandit` it has the same context, and each arm pays the same in it.
 
     Args:
         bandit: A bandit, or a list of bandits with the same labels. A list adds a leading
@@ -97,7 +103,8 @@ def simulate(
         | `tolerance` | | with `stop`: the rule's |
 
         On a `ChangingBandit`, `rho` and `gap` also have the dim `stretch`, labelled by first round,
-        and `best_pulls` (policy, run, t) counts the pulls that had no gap.
+        and `best_pulls` (policy, run, t) counts the pulls that had no gap. On a `ContextualBandit`
+        that dim is `context`, and a trace also has `case`, each round's position in it.
 
         A run that reaches the horizon recommends the rule's leader, unless its learner has a
         `recommend()` that names an arm.
@@ -122,7 +129,8 @@ def simulate(
     risk, trace = check_risk(risk), flag("trace", trace)
     horizon, runs = arguments.check_horizon(horizon), count("runs", runs)
     batch_size = min(count("batch_size", batch_size), horizon)
-    delay, stretch_ends = check_delay(delay, horizon), np.array(starts_of(bandits, horizon))[1:] - 1
+    delay, contextual = check_delay(delay, horizon), isinstance(bandits[0], ContextualBandit)
+    stretch_ends = np.array([1] if contextual else starts_of(bandits, horizon))[1:] - 1
     stop = None if stop is None else arguments.check_stop(stop, risk, bandits, delay)
     progress = None if progress is None else flag("progress", progress)
     cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
@@ -143,13 +151,14 @@ def simulate(
 
     wanted = arguments.place_checkpoints(checkpoints, horizon)
     plan = Plan(horizon, np.union1d(wanted, stretch_ends), batch_size, trace, stop, delay)
-    study = Study(bandits, list(policies), list(policies.values()), plan, runs)
     arguments.check_rewards_fit(bandits, policies, horizon)
-    truth = Truth.of(bandits, risk, horizon)
+    truth = Truth.of_contexts(bandits, risk) if contextual else Truth.of(bandits, risk, horizon)
     arguments.warn_if_tail_is_blind(bandits, risk, truth)
+    played = list(map(Cases, bandits, truth.gap)) if contextual else bandits
+    study = Study(played, list(policies), list(policies.values()), plan, runs)
 
     outcomes, seed = Outcomes(study), arguments.choose_seed(rng)
-    folder = None if store is None else Store(store, study, outcomes)
+    folder = None if store is None else Store(store, study, outcomes, risk)
     if folder is not None:
         seed = folder.restore(seed, adopt_seed=rng is None)
     if (finished := int(outcomes.finished.sum())) < outcomes.finished.size:
@@ -165,4 +174,6 @@ def simulate(
     result = to_dataset(study, outcomes, seed, risk, truth)
     if len(wanted) < len(plan.checkpoints):
         result = result.sel(t=wanted)
-    return result.squeeze("instance", drop=True) if isinstance(bandit, AnyBandit) else result
+    return (
+        result.squeeze("instance", drop=True) if isinstance(bandit, arguments.Problem) else result
+    )

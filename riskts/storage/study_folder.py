@@ -24,11 +24,13 @@ from riskts.arms import Bandit
 from riskts.arms.changing import ChangingBandit, stretches_of
 from riskts.fingerprints.digest import fingerprint
 from riskts.policies import Policy
+from riskts.risks import Risk
+from riskts.rows.features import Features
+from riskts.runs.contexts import Cases
 from riskts.runs.delays import Delay
 from riskts.runs.outcomes import ENDING, Outcomes, describe
 from riskts.runs.study import Study
 from riskts.scheduling.progress import Report
-from riskts.stopping import StoppingRule
 from riskts.storage.files import PathLike, check_path
 from riskts.storage.netcdf import read_dataset, write_dataset
 
@@ -38,6 +40,9 @@ _DIMS: dict[str, tuple[str, ...]] = {
     "pulls": ("row", "t", "arm"),
     "action": ("row", "step"),
     "reward": ("row", "step"),
+    "case": ("row", "step"),
+    "regret": ("row", "t"),
+    "best_pulls": ("row", "t"),
 }
 _DIMS |= dict.fromkeys(ENDING, ("row",))
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
@@ -51,7 +56,7 @@ _BEFORE_PLAY: dict[tuple[Path, str, str], tuple[Policy, str]] = {}
 class Store:
     """Moves the runs of one study between its `Outcomes` and a folder."""
 
-    def __init__(self, folder: PathLike, study: Study, outcomes: Outcomes) -> None:
+    def __init__(self, folder: PathLike, study: Study, outcomes: Outcomes, risk: Risk) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise TypeError(f"store must be the path of a folder, got {folder!r}")
         self._folder = check_path(folder, "store").resolve()
@@ -67,10 +72,12 @@ class Store:
             self._identify(name, policy)
             for name, policy in zip(study.names, study.policies, strict=True)
         ]
-        self._rule = _identify_rule(study.plan.rule)
+        self._rule = _identify_code("stop", study.plan.rule, "the stopping rule")
+        # With contexts a run keeps its regret, and not the pulls that any regret follows from.
+        self._risk = _identify_code("risk", risk if study.contextual else None, "risk")
         self._delay = _identify_delay(study.plan.delay)
         changing = any(isinstance(bandit, ChangingBandit) for bandit in study.bandits)
-        self._version = 2 if self._rule or self._delay or changing else 1
+        self._version = 2 if self._rule or self._delay or self._risk or changing else 1
 
     def _identify(self, name: str, policy: Policy) -> str:
         try:
@@ -89,9 +96,10 @@ class Store:
             if adopt_seed:
                 seed, adopt_seed = int(part.attrs["seed"]), False
             self._check_settings(part, seed)
-            self._check_rule(part)
+            self._check_code(part, "stop", self._rule)
             self._check_delay(part)
             self._check_bandits(part)
+            self._check_code(part, "risk", self._risk)
             self._take(part, self._match_policies(part))
         self._saved = self._outcomes.finished.copy()
         return seed
@@ -112,13 +120,13 @@ class Store:
                     )
                 self._refuse(f"with {argument}={stored}, not {value}", f"pass {argument}={stored}")
 
-    def _check_rule(self, part: xr.Dataset) -> None:
-        if part.attrs.get("stop_fingerprint") == self._rule.get("stop_fingerprint"):
+    def _check_code(self, part: xr.Dataset, name: str, known: dict[str, str]) -> None:
+        if part.attrs.get(f"{name}_fingerprint") == known.get(f"{name}_fingerprint"):
             return
-        stored, given = part.attrs.get("stop"), self._rule.get("stop")
+        stored, given = part.attrs.get(name), known.get(name)
         if stored == given:
-            self._refuse(f"with stop={stored} before its functional changed", "undo that change")
-        self._refuse(f"with stop={stored}, not {given}", f"pass stop={stored}")
+            self._refuse(f"with {name}={stored} before its functional changed", "undo that change")
+        self._refuse(f"with {name}={stored}, not {given}", f"pass {name}={stored}")
 
     def _check_delay(self, part: xr.Dataset) -> None:
         if part.attrs.get("delay_fingerprint") != self._delay.get("delay_fingerprint"):
@@ -166,7 +174,7 @@ class Store:
             jobs = instance[wanted], policy[wanted], run[wanted]
             for name, array in outcomes.arrays.items():
                 rows = part[name].values[wanted]
-                array[jobs] = rows[:, columns] if name == "pulls" else rows
+                array[jobs] = rows[:, columns] if "t" in _DIMS[name] else rows
             outcomes.finished[jobs] = True
 
     def prepare(self) -> None:
@@ -218,7 +226,11 @@ class Store:
                 "policy": [self._study.names[each] for each in policies],
                 "t": self._study.plan.checkpoints,
             },
-            attrs={**self._settings(seed), **self._rule, **self._delay, "version": __version__},
+            attrs=self._settings(seed)
+            | self._rule
+            | self._delay
+            | self._risk
+            | {"version": __version__},
         )
 
     def _settings(self, seed: int) -> dict[str, Any]:
@@ -237,6 +249,11 @@ def _identify_bandits(study: Study, identity: Callable[[Bandit], Any]) -> np.nda
     """A bandit that does not change within the horizon is known as a plain one is."""
     marks = []
     for bandit in study.bandits:
+        if isinstance(bandit, Cases):
+            contexts, parts = bandit.bandit.contexts, list(map(identity, bandit.bandit.bandits))
+            given = contexts.values if isinstance(contexts, Features) else list(map(repr, contexts))
+            marks.append(fingerprint((given, bandit.bandit.weights, parts)))
+            continue
         stretches = stretches_of(bandit, study.plan.horizon)
         known = {start: identity(stretch) for start, stretch in stretches.items()}
         marks.append(fingerprint(known if len(known) > 1 else known[1]))
@@ -251,15 +268,15 @@ def _identify_delay(delay: Delay) -> dict[str, str]:
     return {"delay": describe(delay), "delay_fingerprint": mark}
 
 
-def _identify_rule(rule: StoppingRule | None) -> dict[str, str]:
-    """The attributes by which a file knows its stopping rule. Without one it has none."""
-    if rule is None:
+def _identify_code(name: str, argument: Any, what: str) -> dict[str, str]:
+    """The attributes by which a file knows an argument that holds a functional, if it has one."""
+    if argument is None:
         return {}
     try:
-        return {"stop": describe(rule), "stop_fingerprint": fingerprint(rule)}
+        return {name: describe(argument), f"{name}_fingerprint": fingerprint(argument)}
     except TypeError as error:
         raise TypeError(
-            f"store= must be able to tell whether the stopping rule has changed, but {error}"
+            f"store= must be able to tell whether {what} has changed, but {error}"
         ) from error
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from riskts.arms import Bandit
 from riskts.arms.changing import refuse_changing
+from riskts.arms.contextual import refuse_contextual
 from riskts.risks import Risk, check_risk, true_gaps
 
 
@@ -19,6 +20,7 @@ def gaps(bandit: Bandit, risk: Risk) -> pd.Series:
         {'sure': 0.0, 'coin': 1.0}
     """
     refuse_changing(bandit, "an arm's gap")
+    refuse_contextual(bandit, "an arm's gap")
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be a riskts.Bandit, got {bandit!r}")
     _, gap = true_gaps(bandit, check_risk(risk))

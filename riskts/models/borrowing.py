@@ -1,0 +1,150 @@
+"""How much a segment borrows from the others, learnt from how far the segments agree.
+
+An arm's m rewards in the other segments weigh κ/(κ + m) each, so that together they count for
+about κ rewards, or for m if that is less. One κ holds for all arms and segments, except that any
+one cell (an arm in a segment) may be unlike the rest, and borrow nothing.
+
+A cell's likelihood of κ is that of its counts in a few bins of the arm's rewards, which is
+Dirichlet-multinomial. The bins lie where ρ looks, so segments may differ elsewhere at no cost.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats
+from riskts._native import helper, inline
+from riskts.models.reward_tree import RewardTree
+
+KAPPAS = np.array([0, 4, 16, 64, 256, 1024, math.inf])
+TUNE = np.array([0.1, 2.0, 0.5])
+_CUTS = np.array([0.1, 1 / 3, 2 / 3, 0.9])
+
+
+class Borrowing(NamedTuple):
+    kappas: Floats
+    levels: Floats  # of the arm's rewards, at which the bins are cut
+    chances: Floats  # of each κ, for a cell with no rewards
+    likelihoods: Floats  # cells × κ
+    scratch: Floats
+    tune: Floats
+
+
+def new_borrowing(window: tuple[float, float]) -> Borrowing:
+    """`window` is the levels that ρ reads. The bins cover three times as much."""
+    low, high = max(1 - 3 * (1 - window[0]), 0), min(3 * window[1], 1)
+    size = len(KAPPAS)
+    levels = low + (high - low) * _CUTS
+    chances = np.r_[TUNE[0], np.full(size - 1, (1 - TUNE[0]) / (size - 1))]
+    return Borrowing(KAPPAS.copy(), levels, chances, np.ones((0, size)), np.empty(size), TUNE)
+
+
+@inline
+def borrowed_weight(kappa: Any, others: Any) -> Any:
+    """The weight of each of the arm's rewards in other segments, of which there are some."""
+    return 1 / (1 + others / kappa)
+
+
+@helper
+def weigh_cell(borrowing: Borrowing, pooled: Any, arm: int, own: Any, cell: int) -> None:
+    """Work out a cell's likelihood of each κ. `pooled` and `own` are the nodes of two trees."""
+    logs, total, size = borrowing.likelihoods[cell], pooled[arm].count, own[cell].count
+    for place in range(len(logs)):
+        logs[place] = 0.0
+    all_below = own_below = 0
+    for cut in range(len(borrowing.levels) + 2):
+        # The last turn is of the whole, whose term divides the others.
+        if cut < len(borrowing.levels):
+            edge, all_upto = _cut_near(pooled, arm, borrowing.levels[cut] * total)
+            own_upto = _count_upto(own, cell, edge)
+        else:
+            all_upto, own_upto = total, size
+        sign = -1 if cut > len(borrowing.levels) else 1
+        if sign < 0:
+            all_below = own_below = 0
+        in_bin, mine = all_upto - all_below, own_upto - own_below
+        all_below, own_below = all_upto, own_upto
+        if mine > 0 and total > size:
+            for place in range(len(logs)):
+                weight = borrowed_weight(borrowing.kappas[place], total - size)
+                prior = borrowing.tune[1] * in_bin / total + weight * (in_bin - mine)
+                logs[place] += sign * (math.lgamma(prior + mine) - math.lgamma(prior))
+    _exponentiate(logs)
+
+
+@helper
+def learn_kappa(borrowing: Borrowing, own: RewardTree) -> None:
+    """The posterior of the common κ, from the likelihoods of all cells."""
+    chances, unlike = borrowing.chances, borrowing.tune[0]
+    for place in range(len(chances)):
+        chances[place] = 0.0
+    for cell in range(len(borrowing.likelihoods)):
+        if own.nodes[cell].count:
+            likelihoods = borrowing.likelihoods[cell]
+            for place in range(len(chances)):
+                either = unlike * likelihoods[0] + (1 - unlike) * likelihoods[place]
+                chances[place] += borrowing.tune[2] * math.log(either)
+    total = _exponentiate(chances)
+    for place in range(len(chances)):
+        chances[place] *= (1 - unlike) / total
+    chances[0] += unlike
+
+
+@inline
+def draw_kappa(borrowing: Borrowing, cell: int, rng: Generator) -> float:
+    running, total = borrowing.scratch, 0.0
+    for place in range(len(running)):
+        total += borrowing.chances[place] * borrowing.likelihoods[cell, place]
+        running[place] = total
+    level, place = rng.random() * total, 0
+    while place < len(running) - 1 and running[place] <= level:
+        place += 1
+    return borrowing.kappas[place]
+
+
+def chances_of_kappa(borrowing: Borrowing, cells: Any) -> Floats:
+    """Those that `draw_kappa` follows, by cell and κ."""
+    chances = borrowing.chances * borrowing.likelihoods[cells]
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+@inline
+def _exponentiate(logs: Floats) -> float:
+    """Turn logarithms into numbers in proportion, the largest 1 and none 0. Return their sum."""
+    peak, total = -math.inf, 0.0
+    for place in range(len(logs)):
+        peak = max(peak, logs[place])
+    for place in range(len(logs)):
+        logs[place] = math.exp(max(logs[place] - peak, -300.0))
+        total += logs[place]
+    return total
+
+
+@inline
+def _cut_near(nodes: Any, root: int, rank: float) -> tuple[float, int]:
+    """An edge with about `rank` rewards up to it, and their number. Some lie on each side."""
+    node, below, edge = nodes[root], 0, -math.inf
+    while node.low < node.high:
+        left = nodes[node.left]
+        if rank <= below + left.count:
+            node = left
+        else:
+            node, below, edge = nodes[node.left + 1], below + left.count, left.high
+    is_last = below + node.count == nodes[root].count
+    if is_last or (below > 0 and rank < below + node.count / 2):
+        return edge, below
+    return node.high, below + node.count
+
+
+@inline
+def _count_upto(nodes: Any, root: int, edge: float) -> int:
+    node, below = nodes[root], 0
+    while node.low <= edge < node.high:
+        left = nodes[node.left]
+        if left.high <= edge:
+            node, below = nodes[node.left + 1], below + left.count
+        else:
+            node = left
+    return below + node.count * (node.high <= edge)

@@ -1,0 +1,104 @@
+"""The rounds of a contextual bandit, and their regret.
+
+Pulls by context would take too much room where contexts are many, so a run adds up its own regret.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from riskts._checks import Floats, Integers
+from riskts.arms import ContextualBandit, Discrete
+from riskts.arms.many import Sampler, sampler_of
+
+ROUNDS_AT_ONCE = 2048
+_CONTEXT_STREAM = (0, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """A contextual bandit with its gaps: what a run plays. Threads may share one."""
+
+    bandit: ContextualBandit
+    gap: Floats  # contexts × arms
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cases, (self.bandit, self.gap)
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return self.bandit.labels
+
+    @cached_property
+    def chooser(self) -> Discrete:
+        return Discrete(np.arange(len(self.gap)), self.bandit.weights)
+
+    @cached_property
+    def samplers(self) -> list[Sampler]:
+        by_arm = zip(*(bandit.arms for bandit in self.bandit.bandits), strict=True)
+        return [sampler_of(arms) for arms in by_arm]
+
+
+class Rounds(NamedTuple):
+    """One block of rounds, as the loop sees it. With no contexts both are empty."""
+
+    contexts: Integers  # as the learner numbers them
+    actions: Integers
+
+
+def new_rounds(*, contextual: bool) -> Rounds:
+    return Rounds(*np.zeros((2, ROUNDS_AT_ONCE * contextual), np.int64))
+
+
+class Account(NamedTuple):
+    """What a run on contexts adds to its outcome. The fields are named as in a result."""
+
+    regret: Floats  # by checkpoint
+    best_pulls: Integers
+    case: Any  # one for each round, or none without a trace
+
+
+class ContextSupply:
+    """Draws each block's contexts, and what every arm would pay in each of its rounds."""
+
+    def __init__(
+        self, cases: Cases, numbers: Integers, stream: Callable[..., Generator], world: Any
+    ) -> None:
+        """`numbers` has the learner's number for each context."""
+        self._cases, self._numbers, self._checkpoints = cases, numbers, world.checkpoints
+        self._rounds, self._predrawn = world.rounds, world.predrawn
+        self._rng = stream(*_CONTEXT_STREAM)
+        self._arm_rngs = [stream(arm + 1) for arm in range(len(world.pulls))]
+        self._start, self._regret, self._best_pulls = 0, 0.0, 0
+        size, steps = len(world.checkpoints), len(world.run.actions)
+        self.account = Account(np.empty(size), np.empty(size, np.int64), np.empty(steps, np.int32))
+        self._draw_block()
+
+    @property
+    def block_end(self) -> int:
+        return min(self._start + ROUNDS_AT_ONCE, int(self._checkpoints[-1]))
+
+    def end_block(self) -> None:
+        """Count in the block that has just been played, and draw the next."""
+        start, end, account = self._start, self.block_end, self.account
+        drawn = self._drawn[: end - start]
+        gaps = self._cases.gap[drawn, self._rounds.actions[: end - start]]
+        regret, best_pulls = self._regret + gaps.cumsum(), self._best_pulls + (gaps == 0).cumsum()
+        inside = slice(*self._checkpoints.searchsorted([start, end], "right"))
+        places = self._checkpoints[inside] - start - 1
+        account.regret[inside], account.best_pulls[inside] = regret[places], best_pulls[places]
+        if len(account.case):
+            account.case[start:end] = drawn
+        self._start, self._regret, self._best_pulls = end, regret[-1], best_pulls[-1]
+        if end < self._checkpoints[-1]:
+            self._draw_block()
+
+    def _draw_block(self) -> None:
+        self._drawn = self._cases.chooser.sample(ROUNDS_AT_ONCE, self._rng).astype(np.int64)
+        self._rounds.contexts[:] = self._numbers[self._drawn]
+        for arm, rng in enumerate(self._arm_rngs):
+            self._predrawn[arm, :ROUNDS_AT_ONCE] = self._cases.samplers[arm](self._drawn, rng)
