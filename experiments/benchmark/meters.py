@@ -1,5 +1,6 @@
 """Ways to measure time and memory."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -40,9 +41,25 @@ def simulation(
     return job
 
 
-def new_process(code: str) -> Callable[[], object]:
-    root = Path(rt.__file__).parents[1]
-    return lambda: subprocess.run([sys.executable, "-c", code], check=True, cwd=root)
+def new_process(
+    code: str, *arguments: str, status: int = 0, **environment: str
+) -> Callable[[], object]:
+    """Run `code`, which must exit with `status`."""
+    command, root = [sys.executable, "-c", code, *arguments], Path(rt.__file__).parents[1]
+
+    def job() -> None:
+        variables = os.environ | environment
+        done = subprocess.run(command, cwd=root, env=variables, capture_output=True, check=False)
+        if done.returncode != status:
+            raise RuntimeError(f"a timed process failed: {done.stderr.decode()}")
+
+    return job
+
+
+def child_time() -> float:
+    """A clock for `new_process`: the CPU time of the processes that have ended."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def added_megabytes(model: str, horizon: int) -> float:

@@ -27,7 +27,7 @@ _BY_HORIZON = [
     Curve("Dirichlet, CVaR", work.MULTINOMIALS, work.DIRICHLET, 10**6),
     Curve("Nonparametric, CVaR, best arms tied", work.TIED_BETAS, work.NONPARAMETRIC, 10**5),
     Curve("Nonparametric, VaR, best arms tied", work.TIED_BETAS, work.QUANTILE, 10**6),
-    Curve("Nonparametric, mean-variance (not monotone)", work.BETAS, work.NOT_MONOTONE, 3 * 10**4),
+    Curve("Nonparametric, mean-variance", work.BETAS, work.NOT_MONOTONE, 10**6),
 ]
 
 
