@@ -59,7 +59,8 @@ class Design:
         self._rewards = table.reward.to_numpy()[rows]
         self._scores = self._ranks(self._rewards)
         self._arms = _codes(self.arms[rows])
-        self._blocks = _codes(table.block.iloc[rows] if "block" in table else np.zeros(len(rows)))
+        strata = table.get("block", table.get("context"))  # arms are compared within either
+        self._blocks = _codes(np.zeros(len(rows)) if strata is None else strata.iloc[rows])
         self._cells = _pairs(self._arms, self._blocks)
 
     def effect_of(self, column: pd.Series) -> Effect | None:

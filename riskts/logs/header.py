@@ -48,6 +48,7 @@ class Header(NamedTuple):
     size: int | None
     block: list[int]
     unit: int | None
+    segment: int | None
     where: list[int]
 
     @property
@@ -56,7 +57,7 @@ class Header(NamedTuple):
 
     @property
     def used(self) -> list[int]:
-        positions = [*self.numeric, self.arm, *self.block, self.unit, *self.where]
+        positions = [*self.numeric, self.arm, *self.block, self.unit, self.segment, *self.where]
         return [position for position in positions if position is not None]
 
 
@@ -139,6 +140,7 @@ def _locate(row: Row, request: Request, has_arm: bool) -> Header:
         size=next(iter(positions("count", "trials")), None),
         block=positions("block"),
         unit=next(iter(positions("unit")), None),
+        segment=next(iter(positions("segment")), None),
         where=positions("where"),
     )
 

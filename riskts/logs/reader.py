@@ -37,6 +37,7 @@ def read_log(
     trials: str | None = None,
     block: str | Sequence[str] | None = None,
     unit: str | None = None,
+    segment: str | None = None,
     drop_missing: bool = False,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -62,6 +63,7 @@ def read_log(
             with the rewards 1 and 0 and their counts.
         block: The column of blocks, or a list of columns, which gives tuples.
         unit: The column that says whose row it is.
+        segment: The column of segments, such as countries. It becomes `context`.
         drop_missing: Drop the rows whose reward is empty, `NA`, `N/A`, `NaN`, `null` or `#N/A`,
             which otherwise are an error.
         encoding: The encoding of a text file, such as `"cp1252"` or `"utf-16"`.
@@ -69,9 +71,9 @@ def read_log(
             point might separate thousands.
 
     Returns:
-        A DataFrame in the files' order, with the columns `arm` and `reward`, and `count`, `block`
-            and `unit` where they were asked for, so that `agent.update(**log)` takes it. Its
-            `attrs["dropped"]` counts the rows that `drop_missing` dropped. With `where`,
+        A DataFrame in the files' order, with the columns `arm` and `reward`, and `count`, `block`,
+            `unit` and `context` where they were asked for, so that `agent.update(**log)` takes it.
+            Its `attrs["dropped"]` counts the rows that `drop_missing` dropped. With `where`,
             `attrs["left_out"]` counts the rows left out of each arm.
 
     Raises:
@@ -89,6 +91,7 @@ def read_log(
         trials=trials,
         block=block,
         unit=unit,
+        segment=segment,
         drop_missing=drop_missing,
         encoding=encoding,
         decimal=decimal,
@@ -113,6 +116,7 @@ class Log:
 
     Attributes:
         arms: The arms that have a result, a column or a file, in order of appearance.
+        segments: Likewise the segments.
         dropped, left_out: For each arm, the rows with a number missing, and those that a
             condition left out.
         unmatched: The conditions whose value no row has, with some values that rows do have.
@@ -124,7 +128,7 @@ class Log:
         self.sources: list[Source] = []
         self.dropped: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()
-        self._arms, self._blocks, self._units = Labels(), Labels(), Labels()
+        self._arms, self._blocks, self._units, self._segments = (Labels() for _ in range(4))
         # These grow in place, where a list of batches would need twice the room to be joined.
         self._rewards, self._counts, self._lines = array("d"), array("q"), array("I")
         self._for_advice = for_advice
@@ -142,6 +146,7 @@ class Log:
         if self.left_out and not self._rewards:
             _refuse_unmatched(self.unmatched)
         self.arms: list[str] = self._arms.distinct
+        self.segments: list[str] = self._segments.distinct
         self.table = self._table()
         self.unused = {c.name: c.values() for c in self._unused.values() if c.is_kept}
 
@@ -211,6 +216,8 @@ class Log:
             self._blocks.add(blocks[0] if len(blocks) == 1 else Cells.zipped(blocks))
         if header.unit is not None:
             self._units.add(results.column(header.unit))
+        if header.segment is not None:
+            self._segments.add(results.column(header.segment))
         self.dropped.update(results.dropped.texts())
         self.left_out.update(results.left_out.texts())
 
@@ -223,6 +230,8 @@ class Log:
             columns["block"] = self._blocks.column(str if len(request.block) == 1 else object)
         if request.unit is not None:
             columns["unit"] = self._units.column()
+        if request.segment is not None:
+            columns["context"] = self._segments.column()
         table = pd.DataFrame(columns, copy=False)
         table.attrs["dropped"] = self.dropped.total()
         if request.where:

@@ -45,6 +45,7 @@ class Request:
     trials: str | None
     block: list[str]
     unit: str | None
+    segment: str | None
     drop_missing: bool
     encoding: str
     decimal: str | None
@@ -62,7 +63,7 @@ class Request:
     def describing_columns(self) -> list[tuple[str, str]]:
         """The option and the name of each column that is neither arm nor reward."""
         named = [("count", self.count), ("trials", self.trials), ("unit", self.unit)]
-        named += [("block", name) for name in self.block]
+        named += [*(("block", name) for name in self.block), ("segment", self.segment)]
         named += [("where", condition.column) for condition in self.where]
         return [(option, name) for option, name in named if name is not None]
 
@@ -80,6 +81,7 @@ def check_request(
     trials: Any = None,
     block: Any = None,
     unit: Any = None,
+    segment: Any = None,
     drop_missing: Any,
     encoding: Any,
     decimal: Any,
@@ -96,6 +98,7 @@ def check_request(
         None if trials is None else _name("trials", trials),
         _names("block", block),
         None if unit is None else _name("unit", unit),
+        None if segment is None else _name("segment", segment),
         flag("drop_missing", drop_missing),
         _name("encoding", encoding),
         decimal,

@@ -99,10 +99,10 @@ class TableReader:
         dropped, rows, arms = arms[~known], rows[known], arms[known]
         rewards, sizes = rewards[known], sizes[known]
 
-        for position in header.block:
-            self._need_label("block", column(position)[rows], batch.lines[rows])
-        if header.unit is not None:
-            self._need_label("unit", column(header.unit)[rows], batch.lines[rows])
+        labelled = [("block", position) for position in header.block]
+        for noun, position in [*labelled, ("unit", header.unit), ("segment", header.segment)]:
+            if position is not None:
+                self._need_label(noun, column(position)[rows], batch.lines[rows])
         if self._request.trials is not None:
             sizes = np.column_stack([rewards, sizes - rewards]).ravel()
             rewards = np.tile([1.0, 0.0], len(rows))
