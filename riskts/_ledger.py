@@ -23,9 +23,10 @@ TALLY = np.dtype(
     ],
     align=True,
 )
+MOMENTS = np.dtype([(name, TALLY[name]) for name in ("observed", "average", "squares")])
 CLOCK = np.dtype(
     [
-        ("arrived", np.int64),  # all rewards so far, whether or not an arm still rests on them
+        ("arrived", np.int64),  # the rewards that the learner has been shown, and has kept
         ("pending", np.int64),
         ("horizon", np.float64),  # infinite where there is none
     ]
@@ -69,12 +70,26 @@ def record_reward(ledger: Ledger, arm: int, reward: float, count: int) -> None:
     tally.pending -= answered
     clock.pending -= answered
     clock.arrived += count
-    tally.observed += count
     tally.version += 1
-    # Welford's update keeps a constant arm's mean exact, and a large offset out of the squares.
-    deviation = reward - tally.average
-    tally.average += deviation / (tally.observed / count)
-    tally.squares += count * deviation * (reward - tally.average)
+    add_reward(tally, reward, count)
+
+
+@inline
+def add_reward(moments: Any, reward: float, count: int) -> None:
+    """Welford's update keeps a constant arm's mean exact, and a large offset out of the squares."""
+    moments.observed += count
+    deviation = reward - moments.average
+    moments.average += deviation / (moments.observed / count)
+    moments.squares += count * deviation * (reward - moments.average)
+
+
+@inline
+def join_moments(joined: Any, first: Any, second: Any) -> None:
+    """Set `joined` to the moments of two samples together. Either may be empty."""
+    joined.observed = first.observed + second.observed
+    share, deviation = second.observed / max(joined.observed, 1), second.average - first.average
+    joined.average = first.average + share * deviation
+    joined.squares = first.squares + second.squares + first.observed * share * deviation * deviation
 
 
 @inline

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, number
 from riskts.models import inference_of
-from riskts.policies import FullLearner, Policy
+from riskts.policies import FullLearner, Policy, unwrapped
 from riskts.policies.shares import can_suspend_arms, independent_picks, sample_sizes
 from riskts.policies.thompson import PosteriorPolicy
 from riskts.rows.history import History
@@ -69,6 +69,6 @@ def split_of(
 
 def _least_rewards(policy: Policy) -> int:
     """With fewer an arm is new. The policy would play nothing else until its rewards arrived."""
-    if isinstance(policy, PosteriorPolicy):
-        return max(inference_of(policy.model).least_for_estimate, 1)
+    if isinstance(inner := unwrapped(policy), PosteriorPolicy):
+        return max(inference_of(inner.model).least_for_estimate, 1)
     return 1

@@ -12,7 +12,7 @@ from riskts._checks import Seed, count
 from riskts.agent.forks import watch_forks
 from riskts.agent.store import Store
 from riskts.agent.trial import Trial
-from riskts.policies import Policy, adjusts
+from riskts.policies import Policy, adjusts, unwrapped
 from riskts.rows import Rows
 from riskts.rows.reading import positions_among
 
@@ -84,7 +84,7 @@ def available(trial: Trial, among: Iterable[Any] | None) -> list[int] | None:
 def warn_if_pooled(trial: Trial) -> None:
     if trial.history.labelled and len(trial.history) and not adjusts(trial.policy):
         warnings.warn(
-            f"{type(trial.policy).__name__} pools all rows when it picks, whatever their blocks "
-            "and units; ThompsonSampling adjusts for them",
+            f"{type(unwrapped(trial.policy)).__name__} pools all rows when it picks, whatever "
+            "their blocks and units; ThompsonSampling adjusts for them",
             stacklevel=3,
         )

@@ -23,7 +23,7 @@ from riskts.agent.trial import Trial
 from riskts.arms import check_labels
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.models import inference_of
-from riskts.policies import Policy, check_policy
+from riskts.policies import Policy, check_policy, unwrapped
 from riskts.policies.thompson import PosteriorPolicy
 from riskts.rows.history import History
 from riskts.rows.reading import position_of, read_rows
@@ -310,7 +310,7 @@ def _warn_if_untried_arms_take_all(
 ) -> None:
     picked = set(picks)
     # With a proper prior an untried arm wins by chance, and a few wins in a row mean nothing.
-    policy = trial.policy
+    policy = unwrapped(trial.policy)
     by_chance = isinstance(policy, PosteriorPolicy) and inference_of(policy.model).proper_prior
     if len(picks) < len(picked) + (9 if by_chance else 1):
         return

@@ -1,7 +1,7 @@
 """An agent's reports. None of them changes the agent."""
 
 import warnings
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import xarray as xr
@@ -12,8 +12,11 @@ from riskts.diagnostics.beliefs import Beliefs, check_thompson
 from riskts.diagnostics.cautions import cautions, optimism_moves
 from riskts.diagnostics.summary import prob_best, summarise
 from riskts.diagnostics.tree import posterior_tree
+from riskts.policies import restarts_of
 from riskts.rows.reading import position_of
 from riskts.stopping import StoppingRule, Verdict, verdict_on
+
+Report = TypeVar("Report", pd.Series, pd.DataFrame, xr.DataTree)
 
 
 class Reporting(Core):
@@ -47,7 +50,8 @@ class Reporting(Core):
         chances = prob_best(beliefs, beliefs.draw_rho(draws, stream))
         if warning := optimism_moves(beliefs, chances, draws, stream):
             warnings.warn(warning, stacklevel=2)
-        return pd.Series(chances, pd.Index(beliefs.evidence.labels, name="arm"), name="prob_best")
+        arms = pd.Index(beliefs.evidence.labels, name="arm")
+        return _with_scope(pd.Series(chances, arms, name="prob_best"), beliefs)
 
     def summary(
         self,
@@ -93,7 +97,7 @@ class Reporting(Core):
         summary = summarise(beliefs, ci_prob, draws, self._side_stream(rng), control)
         for caution in cautions(summary):
             warnings.warn(caution.text, stacklevel=2)
-        return summary.table
+        return _with_scope(summary.table.rename_axis(columns=beliefs.scope), beliefs)
 
     def verdict(self, rule: StoppingRule) -> Verdict:
         """Whether to stop, and if not, about how many more rewards it will take.
@@ -129,4 +133,20 @@ class Reporting(Core):
         """
         policy, rows = self._snapshot()
         beliefs = Beliefs.of(policy, rows, optimistic=optimistic)
-        return posterior_tree(check_thompson(policy), beliefs, draws, self._side_stream(rng))
+        tree = posterior_tree(check_thompson(policy), beliefs, draws, self._side_stream(rng))
+        return _with_scope(tree, beliefs)
+
+    @property
+    def restarts(self) -> pd.DataFrame:
+        """When a `Restarting` policy started afresh, and why.
+
+        Each restart has the `row` of the history that set it off, that row's `arm`, and the
+        `reason` in words. Picks and reports use the rows after the last one.
+        """
+        return restarts_of(*self._snapshot())
+
+
+def _with_scope(report: Report, beliefs: Beliefs) -> Report:
+    if beliefs.scope:
+        report.attrs["rows"] = beliefs.scope
+    return report

@@ -11,6 +11,7 @@ from riskts.policies import (
     FullLearner,
     Policy,
     adjusts,
+    check_columns,
     check_rewards,
     learner_after,
     runs_on_engine,
@@ -64,6 +65,7 @@ class Trial:
 
     def check_history(self) -> None:
         """Refuse a history that the policy cannot hold."""
+        check_columns(self.policy, self.rows())
         rewards = rewards_of(self.rows().table)
         check_rewards(self.policy, rewards, lambda row: f"the history's reward in {in_row(row)}")
         if self.rows().grouped:
@@ -132,6 +134,7 @@ class Trial:
         self._learner = learner
 
     def extend(self, rows: Rows) -> None:
+        check_columns(self.policy, rows)
         rewards = rewards_of(rows.table)
         check_rewards(self.policy, rewards, lambda row: f"the reward in {in_row(row)}")
         self.history.check(rows)

@@ -9,7 +9,7 @@ from riskts._checks import Floats, count, flag
 from riskts.evidence import Evidence
 from riskts.models import Inference, Model, inference_of
 from riskts.models.drawn import Sampler
-from riskts.policies import Policy
+from riskts.policies import Policy, rows_in_use, unwrapped
 from riskts.policies.thompson import PosteriorPolicy
 from riskts.risks import Risk
 from riskts.rows import Rows
@@ -19,12 +19,12 @@ MOST_VALUES = 10**8
 
 
 def check_thompson(policy: Policy) -> PosteriorPolicy:
-    if not isinstance(policy, PosteriorPolicy):
+    if not isinstance(inner := unwrapped(policy), PosteriorPolicy):
         raise TypeError(
             f"only a Thompson policy has a posterior, got {policy!r}; use scores() for its "
             "indices, or load the saved agent with ThompsonSampling(risk, model)"
         )
-    return policy
+    return inner
 
 
 def check_draws(draws: Any, values_each: int) -> int:
@@ -46,14 +46,17 @@ class Beliefs:
     evidence: Evidence
     optimistic: bool
     context: Any = None  # as the user gave it
+    scope: str | None = None  # which rows the evidence is of, unless it is of all
 
     @classmethod
     def of(
         cls, policy: Policy, rows: Rows, *, optimistic: bool = False, context: Any = None
     ) -> "Beliefs":
-        policy, optimistic = check_thompson(policy), flag("optimistic", optimistic)
-        evidence = inference_of(policy.model).evidence_at(policy.risk, rows, context)
-        return cls(policy.risk, policy.model, evidence, optimistic, context)
+        inner, optimistic = check_thompson(policy), flag("optimistic", optimistic)
+        used = rows_in_use(policy, rows)
+        scope = f"latest {len(used):,} of {len(rows):,} rows" if len(used) < len(rows) else None
+        evidence = inference_of(inner.model).evidence_at(inner.risk, used, context)
+        return cls(inner.risk, inner.model, evidence, optimistic, context, scope)
 
     def on(self, rows: Rows) -> "Beliefs":
         """The same beliefs, had the rows been these."""

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._ledger import Ledger, current_round
+from riskts._native.restoring import restore
 from riskts.evidence import Evidence
 from riskts.models.base import BuiltInModel, Model
 from riskts.models.caution import Caution, Doubt
@@ -103,6 +104,17 @@ class CustomPosterior:
 
     def add(self, arm: int, reward: float, count: int) -> None:
         self._rewards[arm].extend([reward] * count)
+        self._discard_draws(arm)
+
+    def drop(self, arm: int, oldest: int) -> None:
+        del self._rewards[arm][:oldest]
+        self._discard_draws(arm)
+
+    def clear(self) -> None:
+        for arm, rewards in enumerate(self._rewards):
+            self.drop(arm, len(rewards))
+
+    def _discard_draws(self, arm: int) -> None:
         if self._ahead:
             self._ahead[arm].rho.clear()
             self._ahead[arm].drawn = 0
@@ -169,6 +181,11 @@ def _checked(model: Model, drawn: Any, draws: int, *, or_one: bool = False) -> t
 @start_run.register(CustomPosterior)
 def _start_run(posterior: CustomPosterior) -> None:
     posterior.draw_ahead()
+
+
+@restore.register(CustomPosterior)
+def _restore(posterior: CustomPosterior, blank: CustomPosterior) -> None:
+    posterior.clear()
 
 
 @absorb.register(CustomPosterior)

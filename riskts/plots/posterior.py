@@ -56,7 +56,7 @@ def plot_posterior(
 
     row_height = 0.36 if any("\n" in look.name for look in looks) else 0.24
     heights = [2.0, 0.3 + row_height * len(looks)]
-    figure = style.new_figure(sum(heights) + 0.7)
+    figure = snapshot.new_figure(sum(heights) + 0.7)
     grid = figure.add_gridspec(2, 2, height_ratios=heights, width_ratios=[3.5, 1])
     curves = figure.add_subplot(grid[0, 0])
     intervals = figure.add_subplot(grid[1, 0], sharex=curves)

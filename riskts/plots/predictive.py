@@ -76,7 +76,7 @@ def plot_predictive(
     across = (1 if len(looks) <= _MOST_IN_ONE_COLUMN else 2) * 2
     down = math.ceil(panels * len(looks) / across)
     height = 1.6 + 0.18 * max(_heading(look).count("\n") for look in looks)
-    figure = style.new_figure(0.9 + height * down, style.WIDTH * (1 if across == 2 else 1.6))
+    figure = snapshot.new_figure(0.9 + height * down, style.WIDTH * (1 if across == 2 else 1.6))
     for place, look in enumerate(looks):
         *shape, drift = (
             figure.add_subplot(down, across, panels * place + side + 1) for side in range(panels)

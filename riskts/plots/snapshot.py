@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from riskts._checks import Floats, flag
 from riskts.agent.live import Agent, beliefs_of
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.diagnostics.summary import Summary
+from riskts.plots import style
 from riskts.risks import CVaR, Mean, ProbabilityAtLeast, Risk, UpperCVaR, VaR
 
 
@@ -38,6 +40,12 @@ class Snapshot:
     @property
     def bad_end(self) -> str:
         return "highest" if self.negate else "lowest"
+
+    def new_figure(self, height: float, width: float = style.WIDTH) -> Figure:
+        figure = style.new_figure(height, width)
+        if self.beliefs.scope:
+            figure.suptitle(f"From the {self.beliefs.scope}", color=style.GREY, fontsize="small")
+        return figure
 
     def shown(self, summary: Summary) -> pd.DataFrame:
         """The summary's table, with the median and its interval in the sign that is shown."""

@@ -184,7 +184,7 @@ def _draw_sweep(
     if not waiting[-1]:  # the axis will say P(best), which these points are not
         chance[:, waiting] = np.nan
     names = [look.name for look in looks]
-    figure = style.new_figure(max(5.2, style.legend_height(names)))
+    figure = snapshot.new_figure(max(5.2, style.legend_height(names)))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     handles = []
     for look in looks:

@@ -1,6 +1,12 @@
 """Rules for choosing arms."""
 
 from riskts._ledger import tied
+from riskts.policies.forgetting.restarting import Restarting
+from riskts.policies.forgetting.restarting import restarts_of as restarts_of
+from riskts.policies.forgetting.windowed import Windowed
+from riskts.policies.forgetting.wrapper import refuse_forgetful as refuse_forgetful
+from riskts.policies.forgetting.wrapper import rows_in_use as rows_in_use
+from riskts.policies.forgetting.wrapper import unwrapped as unwrapped
 from riskts.policies.gittins import OptimisticGittins
 from riskts.policies.index import IndexPolicy
 from riskts.policies.optimism import optimistic_distribution
@@ -8,6 +14,7 @@ from riskts.policies.protocol import FullLearner as FullLearner
 from riskts.policies.protocol import Learner, Policy
 from riskts.policies.protocol import adjusts as adjusts
 from riskts.policies.protocol import check_bandit as check_bandit
+from riskts.policies.protocol import check_columns as check_columns
 from riskts.policies.protocol import check_contexts as check_contexts
 from riskts.policies.protocol import check_policy as check_policy
 from riskts.policies.protocol import check_rewards as check_rewards
@@ -25,7 +32,9 @@ __all__ = [
     "OptimisticGittins",
     "OptimisticThompson",
     "Policy",
+    "Restarting",
     "ThompsonSampling",
+    "Windowed",
     "optimistic_distribution",
     "tied",
 ]

@@ -93,9 +93,15 @@ def _observe(state: GittinsState, row: Row) -> None:
         record_reward(state.ledger, part.arm, part.reward, part.count)
         absorb(state.posterior, part)
         if tally.observed == draws.due:
-            _take_snapshot(state, np.int64(part.arm))
-            draws.rewards, draws.arrived = tally.observed, state.ledger.clock[0].arrived
-            draws.due, draws.made = tally.observed + max(tally.observed // _GROWTH, 1), 0
+            renew_snapshot(state, part.arm)
+
+
+@inline
+def renew_snapshot(state: GittinsState, arm: int) -> None:
+    draws, rewards = state.draws[arm], state.ledger.arms[arm].observed
+    _take_snapshot(state, np.int64(arm))
+    draws.rewards, draws.arrived = rewards, state.ledger.clock[0].arrived
+    draws.due, draws.made = rewards + max(rewards // _GROWTH, 1), 0
 
 
 @score.register(GittinsState)

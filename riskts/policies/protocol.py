@@ -97,6 +97,17 @@ class EnginePolicy:
         """A learner that has seen these rows, which have blocks or units. It takes no more."""
         raise NotImplementedError
 
+    def _check_columns(self, rows: Rows) -> None:
+        """Refuse an optional column that it cannot work with."""
+
+    def _rows_to_replay(self, rows: Rows) -> Rows:
+        """The latest rows that leave a fresh learner exactly as all of them would."""
+        return rows
+
+    @property
+    def _on_engine(self) -> bool:
+        return type(self).start is EnginePolicy.start
+
     @property
     def _context_kind(self) -> ContextKind | None:
         return None
@@ -146,18 +157,25 @@ def learner_after(policy: Policy, rows: Rows, horizon: int | None) -> FullLearne
     if rows.grouped and runs_on_engine(policy) and policy._adjusts():
         return policy._start_adjusted(rows, horizon)
     learner = start_learner(policy, len(rows.arms), horizon)
+    rows = policy._rows_to_replay(rows) if runs_on_engine(policy) else rows
     learner.observe(rows.table, rows.used.get("context"))
     return learner
 
 
+def check_columns(policy: Policy, rows: Rows) -> None:
+    """Refuse an optional column that the policy cannot work with."""
+    if isinstance(policy, EnginePolicy):
+        policy._check_columns(rows)
+
+
 def check_rewards(policy: Policy, rewards: Floats, place: Callable[[int], str]) -> None:
     """Refuse rewards that the policy cannot hold. `place(i)` says where reward `i` came from."""
-    _domain(policy).check_rewards(rewards, place)
+    domain_of(policy).check_rewards(rewards, place)
 
 
 def check_bandit(policy: Policy, bandit: Bandit) -> None:
     """Refuse a bandit that can pay a reward that the policy cannot hold."""
-    _domain(policy).check_bandit(bandit)
+    domain_of(policy).check_bandit(bandit)
 
 
 def context_kind_of(policy: Policy) -> ContextKind | None:
@@ -189,8 +207,8 @@ def is_interpreted(policy: Policy) -> bool:
 
 def runs_on_engine(policy: Policy) -> TypeGuard[EnginePolicy]:
     """Whether the policy's learner is the engine's own, and not one that a user's `start` made."""
-    return isinstance(policy, EnginePolicy) and type(policy).start is EnginePolicy.start
+    return isinstance(policy, EnginePolicy) and policy._on_engine
 
 
-def _domain(policy: Policy) -> Domain:
+def domain_of(policy: Policy) -> Domain:
     return policy._domain if isinstance(policy, EnginePolicy) else _ANY_REWARD

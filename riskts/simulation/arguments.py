@@ -11,7 +11,14 @@ from riskts._checks import Integers, Seed, count, everywhere, floats
 from riskts.arms import Bandit, ContextualBandit
 from riskts.arms.changing import AnyBandit, stretches_of
 from riskts.arms.contextual import refuse_contextual
-from riskts.policies import Policy, check_bandit, check_contexts, check_policy, context_kind_of
+from riskts.policies import (
+    Policy,
+    check_bandit,
+    check_contexts,
+    check_policy,
+    context_kind_of,
+    refuse_forgetful,
+)
 from riskts.risks import Evaluator, Risk
 from riskts.runs.delays import Delay
 from riskts.runs.outcomes import Truth
@@ -149,9 +156,15 @@ def check_rewards_fit(
 
 
 def check_stop(
-    stop: object, risk: Risk, bandits: Sequence[AnyBandit], delay: Delay
+    stop: object,
+    risk: Risk,
+    bandits: Sequence[AnyBandit],
+    policies: Mapping[str, Policy],
+    delay: Delay,
 ) -> StoppingRule:
     rule = check_rule("stop", stop)
+    for policy in policies.values():
+        refuse_forgetful(policy, "stop=")
     if rule.risk != risk:
         raise ValueError(
             "a recommendation is judged by risk, so the stopping rule must have the same "

@@ -131,7 +131,7 @@ def simulate(
     batch_size = min(count("batch_size", batch_size), horizon)
     delay, contextual = check_delay(delay, horizon), isinstance(bandits[0], ContextualBandit)
     stretch_ends = np.array([1] if contextual else starts_of(bandits, horizon))[1:] - 1
-    stop = None if stop is None else arguments.check_stop(stop, risk, bandits, delay)
+    stop = None if stop is None else arguments.check_stop(stop, risk, bandits, policies, delay)
     progress = None if progress is None else flag("progress", progress)
     cores, workers = count_cores(n_jobs), None if executor is None else check_executor(executor)
 

@@ -10,7 +10,7 @@ import numpy as np
 from riskts._checks import listed, quoted
 from riskts.evidence import Evidence, Sample
 from riskts.models import NonparametricModel, inference_of
-from riskts.policies import Policy
+from riskts.policies import Policy, refuse_forgetful
 from riskts.rows import Rows
 from riskts.stopping.approximate import AdjustedApproximation, support_of
 from riskts.stopping.contest import Contest, assess
@@ -46,6 +46,7 @@ class Verdict:
 
 
 def verdict_on(rule: StoppingRule, policy: Policy, rows: Rows) -> Verdict:
+    refuse_forgetful(policy, "a verdict")
     if check_rule("rule", rule).proved and rows.grouped:
         raise ValueError(
             "the proved rule needs independent rows, got bounds with blocks or units; leave out "

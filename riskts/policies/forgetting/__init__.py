@@ -1,0 +1,1 @@
+"""Wrappers that make any policy forget, for arms that change."""
