@@ -50,6 +50,7 @@ nav:
       - functionals.md
       - policies.md
       - reports.md
+      - evaluate.md
       - simulation.md
       - plots.md
       - theory.md

@@ -52,7 +52,7 @@ def ours(risk: rt.Risk) -> rt.ThompsonSampling:
     return rt.ThompsonSampling(risk, rt.LinearModel())
 
 
-def tuned(study: Study, name: str, grid: list[Any], *problem: Any, **options: int) -> Any:
+def tuned(study: Study, name: str, grid: list[Any], *problem: Any, **options: Any) -> Any:
     """The setting with the least regret, on streams that the comparison does not use."""
     bandit, risk = problem
     policies = {repr(policy): policy for policy in grid[: study.size(None, quick=1)]}
@@ -91,7 +91,7 @@ def by_dose_errors(study: Study) -> None:
         "errors", warfarin.dose_error(), policies, rt.Mean(), trace=True, **sizes
     )
     rewards = result["reward"].transpose("policy", "run", "step").to_numpy()
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, risk in risks.items():
         errors = pd.DataFrame(-risk(rewards).T, columns=list(policies))
         columns |= {name: errors.mean(), f"error of the {name}": errors.sem()}
