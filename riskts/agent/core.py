@@ -3,7 +3,7 @@
 import copy
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,8 +81,14 @@ def available(trial: Trial, among: Iterable[Any] | None) -> list[int] | None:
     return None if among is None else positions_among(among, trial.positions)
 
 
-def warn_if_pooled(trial: Trial) -> None:
-    if trial.history.labelled and len(trial.history) and not adjusts(trial.policy):
+def warn_if_pooled(trial: Trial, context: Sequence[Any]) -> None:
+    if context and not trial.context_kind:
+        warnings.warn(
+            f"{type(trial.policy).__name__} picks alike in every context here; ThompsonSampling "
+            "with SegmentedModel(model) or LinearModel() picks for each",
+            stacklevel=3,
+        )
+    if trial.history.grouped and not adjusts(trial.policy):
         warnings.warn(
             f"{type(unwrapped(trial.policy)).__name__} pools all rows when it picks, whatever "
             "their blocks and units; ThompsonSampling adjusts for them",

@@ -146,10 +146,16 @@ class Agent(Serving, Reporting):
         return f"<Agent of {trial.policy!r} on {arms}, rewards: {trial.history.n_rewards:,}{at}>"
 
     @overload
-    def select(self, n: None = None, among: Iterable[Any] | None = None) -> Any: ...
+    def select(
+        self, n: None = None, among: Iterable[Any] | None = None, *, context: Any = None
+    ) -> Any: ...
     @overload
-    def select(self, n: int, among: Iterable[Any] | None = None) -> list[Any]: ...
-    def select(self, n: int | None = None, among: Iterable[Any] | None = None) -> Any:
+    def select(
+        self, n: int, among: Iterable[Any] | None = None, *, context: Any = None
+    ) -> list[Any]: ...
+    def select(
+        self, n: int | None = None, among: Iterable[Any] | None = None, *, context: Any = None
+    ) -> Any:
         """Choose the arm to play, or a list of `n` to play before any of their rewards is known.
 
         In a batch, Thompson picks are independent, and an index policy counts each pending pick
@@ -158,12 +164,17 @@ class Agent(Serving, Reporting):
         Args:
             n: The size of the batch, at most 10⁷. Without it the result is one label.
             among: The arms that may be chosen. The others are suspended for this call.
+            context: What is known before the pick: a label for `SegmentedModel`, or a row of
+                numbers for `LinearModel`.
         """
         with self._lock:
             trial = self._trial
-            learner = trial.learner()
-            if trial.history.labelled:
-                warn_if_pooled(trial)
+            if context is None and not (trial.context_kind or trial.history.labelled):
+                learner = trial.learner()
+            else:
+                context = trial.read_context(context)
+                learner = trial.learner_facing(context)
+                warn_if_pooled(trial, context)
             if n is None and among is None:
                 return trial.arms[learner.select(self._rng)]
             size = 1 if n is None else batch_size(n)
@@ -174,12 +185,20 @@ class Agent(Serving, Reporting):
         return labels[0] if n is None else labels
 
     def update(
-        self, arm: Any, reward: Any, *, count: Any = None, block: Any = None, unit: Any = None
+        self,
+        arm: Any,
+        reward: Any,
+        *,
+        count: Any = None,
+        block: Any = None,
+        unit: Any = None,
+        context: Any = None,
     ) -> None:
         """Take one reward, or many: all of them or, after any error, none.
 
-        Each argument is one value, or a column. Once a row has a block or a unit, all need one.
-        Their labels are text, numbers or times; a DataFrame means each combination of its columns.
+        Each argument is one value, or a column. Once a row has a block, a unit or a context, all
+        need one. Labels are text, numbers or times; a DataFrame means each combination of its
+        columns.
 
         Args:
             arm: A label, or a column of labels. The agent need not have chosen them.
@@ -190,15 +209,20 @@ class Agent(Serving, Reporting):
                 Arms are compared on one common mix of blocks.
             unit: Whose row it is, such as a user or a patient. Rows of one unit are one piece of
                 evidence.
+            context: What was known before the pick. For `SegmentedModel` it is a label. For
+                `LinearModel` it is a row of numbers, or a table with a row for each reward. Named
+                features, as in a dict or a DataFrame, are matched by name.
         """
         with self._lock, self._store as trial:
             plain = type(arm) in _PLAIN_LABELS and type(reward) in PLAIN_REWARDS
-            plain = plain and count is None and block is None and unit is None
+            plain = plain and count is None and block is None and unit is None and context is None
             if plain and math.isfinite(reward) and not trial.history.labelled:
                 trial.append(position_of(arm, trial.positions), float(reward))
             else:
-                optional = {"count": count, "block": block, "unit": unit}
-                trial.extend(read_rows(trial.positions, arm, reward, **optional))
+                optional = {"count": count, "block": block, "unit": unit, "context": context}
+                trial.extend(
+                    read_rows(trial.positions, arm, reward, trial.context_reader(), **optional)
+                )
             trial.splits.clear()
 
     def add_arm(self, arm: Any, policy: Policy | None = None) -> None:
@@ -298,11 +322,11 @@ class Agent(Serving, Reporting):
         return self.policy if policy is None else check_policy(policy)
 
 
-def beliefs_of(agent: Agent, *, optimistic: bool = False) -> Beliefs:
+def beliefs_of(agent: Agent, *, optimistic: bool = False, context: Any = None) -> Beliefs:
     """What an agent's reports start from, for the plots and the command."""
     if not isinstance(agent, Agent):
         raise TypeError(f"agent must be an Agent, got a {type(agent).__name__}")
-    return Beliefs.of(*agent._snapshot(), optimistic=optimistic)
+    return Beliefs.of(*agent._snapshot(), optimistic=optimistic, context=context)
 
 
 def _warn_if_untried_arms_take_all(

@@ -1,6 +1,7 @@
 """An agent's whole state as plain data, and its layout in a file."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from riskts._checks import count, floats
 from riskts.agent.decisions import PENDING, Decided, Stamps, check_probabilities
 from riskts.arms import check_labels
 from riskts.rows import COLUMNS, Rows, new_table
+from riskts.rows.features import Features, named
 from riskts.rows.labels import labels_from_json, labels_to_json
 from riskts.rows.table import MOST_REWARDS, rewards_of
 from riskts.storage.files import PathLike
@@ -66,15 +68,18 @@ def _add_columns(dataset: xr.Dataset, rows: Rows, dim: str, prefix: str) -> None
     dataset[f"{prefix}action"] = dim, rows.table["arm"].astype(np.int64)
     for name, labels in rows.used.items():
         dataset[prefix + name] = dim, rows.table[name]
-        if COLUMNS[name].labelled:
+        if isinstance(labels, Features):
+            dataset[f"{prefix}features"] = (f"{prefix}case", f"{prefix}feature"), labels.values
+            dataset.attrs[f"{prefix}feature_names"] = json.dumps(labels.names)
+        elif COLUMNS[name].labelled:
             dataset.attrs[f"{prefix}{name}_labels"] = labels_to_json(labels)
 
 
 def read_record(path: PathLike) -> State:
     dataset = read_dataset(path, "agent")
     try:
-        known = {"action", "reward", *COLUMNS}
-        known |= {_OF_DECISIONS + name for name in ("action", *COLUMNS, *Stamps._fields)}
+        known = {"action", "reward", "features", *COLUMNS}
+        known |= {_OF_DECISIONS + name for name in (*known - {"reward"}, *Stamps._fields)}
         if unknown := set(map(str, dataset.data_vars)) - known:
             raise ValueError(f"it has the unknown columns {sorted(unknown)}")
         labels = check_labels(json.loads(dataset.attrs["labels"]))
@@ -100,16 +105,21 @@ def _read_rows(dataset: xr.Dataset, arms: tuple[Any, ...], dim: str, prefix: str
             raise ValueError(f"each {prefix}{name} must be a whole number from 0 to {end - 1}")
         return values
 
-    columns, used = {}, dict[str, list[Any]]()
+    columns, used = {}, dict[str, Sequence[Any]]()
     for name, column in COLUMNS.items():
         if prefix + name in dataset:
             labelled = column.labelled
-            used[name] = (
-                labels_from_json(dataset.attrs[f"{prefix}{name}_labels"]) if labelled else []
-            )
+            used[name] = _read_labels(dataset, prefix, name) if labelled else []
             columns[name] = whole_numbers(name, len(used[name]) if labelled else MOST_REWARDS + 1)
     actions = whole_numbers("action", len(arms))
     return Rows(new_table(actions, np.zeros(len(actions)), **columns), arms, used)
+
+
+def _read_labels(dataset: xr.Dataset, prefix: str, name: str) -> Sequence[Any]:
+    if name == "context" and f"{prefix}features" in dataset:
+        table = dataset[f"{prefix}features"].transpose(f"{prefix}case", f"{prefix}feature")
+        return named(table.values, json.loads(dataset.attrs[f"{prefix}feature_names"]))
+    return labels_from_json(dataset.attrs[f"{prefix}{name}_labels"])
 
 
 def _read_decisions(dataset: xr.Dataset, rows: Rows) -> Decided:

@@ -8,11 +8,15 @@ import xarray as xr
 
 from riskts._checks import Seed
 from riskts.agent.core import Core, warn_if_pooled
+from riskts.agent.trial import Trial
 from riskts.diagnostics.beliefs import Beliefs, check_thompson
 from riskts.diagnostics.cautions import cautions, optimism_moves
 from riskts.diagnostics.summary import prob_best, summarise
 from riskts.diagnostics.tree import posterior_tree
 from riskts.policies import restarts_of
+from riskts.rows import Rows
+from riskts.rows.contexts import ContextKind
+from riskts.rows.features import Features
 from riskts.rows.reading import position_of
 from riskts.stopping import StoppingRule, Verdict, verdict_on
 
@@ -20,17 +24,18 @@ Report = TypeVar("Report", pd.Series, pd.DataFrame, xr.DataTree)
 
 
 class Reporting(Core):
-    def scores(self, rng: Seed = None) -> pd.Series:
+    def scores(self, rng: Seed = None, *, context: Any = None) -> pd.Series:
         """An index policy's indices (inf if untried), or one Thompson draw of ρ, by arm."""
         stream = self._side_stream(rng)
         with self._lock:
             trial = self._trial
-            warn_if_pooled(trial)
-            scores = trial.learner().scores(stream).copy()
+            context = trial.read_context(context)
+            warn_if_pooled(trial, context)
+            scores = trial.learner_facing(context).scores(stream).copy()
         return pd.Series(scores, pd.Index(trial.arms, name="arm"), name="score")
 
     def prob_best(
-        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = True
+        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = True, context: Any = None
     ) -> pd.Series:
         """The chance that Thompson sampling picks each arm: that its draw has the highest ρ.
 
@@ -42,9 +47,10 @@ class Reporting(Core):
             draws: The number of posterior draws.
             rng: Whatever `numpy.random.default_rng` takes.
             optimistic: If false, the chance of being best, as `summary` gives it.
+            context: The context to report on, under `SegmentedModel` or `LinearModel`.
         """
         beliefs, stream = (
-            Beliefs.of(*self._snapshot(), optimistic=optimistic),
+            Beliefs.of(*self._snapshot(), optimistic=optimistic, context=context),
             self._side_stream(rng),
         )
         chances = prob_best(beliefs, beliefs.draw_rho(draws, stream))
@@ -61,6 +67,7 @@ class Reporting(Core):
         *,
         control: Any = None,
         optimistic: bool = False,
+        context: Any = None,
     ) -> pd.DataFrame:
         """What is known of each arm. Warns of each reason to doubt it, such as a fragile lead.
 
@@ -72,6 +79,7 @@ class Reporting(Core):
             rng: Whatever `numpy.random.default_rng` takes.
             control: The arm that the others are measured against.
             optimistic: Use the draws of the picks, with `NonparametricModel`'s exploring atom.
+            context: The context to report on, under `SegmentedModel` or `LinearModel`.
 
         Returns:
             A row for each arm. The leader is the arm with the highest `median`.
@@ -86,11 +94,15 @@ class Reporting(Core):
             | `observed` | ρ of its own rows; with blocks, on their common mix |
             | `lift`, `lift_low`, `lift_high` | median and interval of its ρ less the control's |
             | `prob_better` | the chance that this is above 0, with ties shared |
+            | `borrowed` | under `SegmentedModel`, how many rewards other segments count for |
+
+            Under `SegmentedModel`, `n` and `observed` are of the segment's own rows. Under
+            `LinearModel`, `observed` is of all the arm's rewards, moved by the fit to the context.
 
         Raises:
             ValueError: If no chain of shared blocks links some of the arms.
         """
-        beliefs = Beliefs.of(*self._snapshot(), optimistic=optimistic)
+        beliefs = Beliefs.of(*self._snapshot(), optimistic=optimistic, context=context)
         if control is not None:
             positions = {label: place for place, label in enumerate(beliefs.evidence.labels)}
             control = position_of(control, positions, " as the control")
@@ -99,10 +111,13 @@ class Reporting(Core):
             warnings.warn(caution.text, stacklevel=2)
         return _with_scope(summary.table.rename_axis(columns=beliefs.scope), beliefs)
 
-    def verdict(self, rule: StoppingRule) -> Verdict:
+    def verdict(self, rule: StoppingRule, *, context: Any = None) -> Verdict:
         """Whether to stop, and if not, about how many more rewards it will take.
 
         Ask as often as you like, under any policy. The order of the rows does not matter.
+
+        With `context`, a label, it judges the rows of that segment alone and borrows nothing. The
+        rule's promise then holds for each segment by itself. Features have no verdict.
 
         Raises:
             ValueError: If the rule has `bounds`, and a reward lies outside them or the rows have
@@ -116,10 +131,13 @@ class Reporting(Core):
             >>> verdict.done, verdict.best
             (True, 'B')
         """
-        return verdict_on(rule, *self._snapshot())
+        with self._lock:
+            trial = self._trial
+            policy, rows = trial.policy, _in_segment(trial, context)
+        return verdict_on(rule, policy, rows)
 
     def posterior(
-        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = False
+        self, draws: int = 4000, rng: Seed = None, *, optimistic: bool = False, context: Any = None
     ) -> xr.DataTree:
         """Independent posterior draws as one chain, in the layout that ArviZ takes.
 
@@ -127,12 +145,12 @@ class Reporting(Core):
 
         Returns:
             The groups `posterior` (`rho` by chain, draw and arm, and the model's `p`, `weights`,
-            or `mu` and `sigma`), `prior` where it is proper, and `observed_data` and
-            `posterior_predictive`, which have a variable for each arm with rewards and are
-            thinned on long histories.
+            `mu` and `sigma`, `borrowed`, or `theta` and `gamma` by feature), `prior` where it is
+            proper, and `observed_data` and `posterior_predictive`, which have a variable for each
+            arm with rewards and are thinned on long histories.
         """
         policy, rows = self._snapshot()
-        beliefs = Beliefs.of(policy, rows, optimistic=optimistic)
+        beliefs = Beliefs.of(policy, rows, optimistic=optimistic, context=context)
         tree = posterior_tree(check_thompson(policy), beliefs, draws, self._side_stream(rng))
         return _with_scope(tree, beliefs)
 
@@ -150,3 +168,19 @@ def _with_scope(report: Report, beliefs: Beliefs) -> Report:
     if beliefs.scope:
         report.attrs["rows"] = beliefs.scope
     return report
+
+
+def _in_segment(trial: Trial, context: Any) -> Rows:
+    """The rows that a verdict may compare: those of one segment, or all of a blind policy's."""
+    rows, known = trial.rows(), trial.history.contexts
+    by_features = trial.context_kind is ContextKind.FEATURES
+    segment = () if by_features else trial.read_context(context)
+    if by_features or isinstance(segment, Features):
+        raise TypeError(
+            "a verdict compares rows of one distribution, which rows of features are not; "
+            "summary(context=) gives intervals"
+        )
+    if not segment:
+        return rows
+    trial.history.check_labels("context", segment)
+    return rows[rows.table["context"] == (known.index(segment[0]) if segment[0] in known else -1)]

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -14,12 +14,15 @@ from riskts.agent.answers import read_answers
 from riskts.agent.core import PLAIN_REWARDS, Core, available, batch_size, warn_if_pooled
 from riskts.agent.decisions import Decision
 from riskts.agent.trial import Trial
+from riskts.policies import check_columns
 from riskts.rows import Rows, new_table
 from riskts.rows.table import MOST_REWARDS
 
 
 class Serving(Core):
-    def allocation(self, among: Iterable[Any] | None = None, floor: float = 0.0) -> pd.Series:
+    def allocation(
+        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, context: Any = None
+    ) -> pd.Series:
         """Each arm's chance of being played, under any policy. `decide` draws from these.
 
         Of K available arms, each gets floor + (1 − K·floor)·w. Its share w is 1/K if it has no
@@ -31,6 +34,7 @@ class Serving(Core):
         Args:
             among: The arms that may be chosen. The others get 0.
             floor: The least chance of each available arm, from 0 to 1/K.
+            context: As for `select`. The shares for a row of features come from 1,000 picks.
 
         Examples:
             >>> import riskts as rt
@@ -41,21 +45,32 @@ class Serving(Core):
         """
         with self._lock:
             trial = self._trial
-            warn_if_pooled(trial)
-            arms, chances = _chances(trial, available(trial, among), floor)
+            context = trial.read_context(context)
+            warn_if_pooled(trial, context)
+            arms, chances = _chances(trial, available(trial, among), floor, context)
         of_all = np.bincount(arms, chances, len(trial.arms))
         return pd.Series(of_all, pd.Index(trial.arms, name="arm"), name="probability")
 
     @overload
     def decide(
-        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: None = None
+        self,
+        among: Iterable[Any] | None = None,
+        floor: float = 0.0,
+        *,
+        n: None = None,
+        context: Any = None,
     ) -> Decision: ...
     @overload
     def decide(
-        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: int
+        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: int, context: Any = None
     ) -> list[Decision]: ...
     def decide(
-        self, among: Iterable[Any] | None = None, floor: float = 0.0, *, n: int | None = None
+        self,
+        among: Iterable[Any] | None = None,
+        floor: float = 0.0,
+        *,
+        n: int | None = None,
+        context: Any = None,
     ) -> Any:
         """Draw an arm from the chances of `allocation`, and put the pick on record.
 
@@ -63,6 +78,7 @@ class Serving(Core):
             among: The arms that may be chosen.
             floor: The least chance of each available arm, from 0 to 1/K.
             n: Make a list of so many independent decisions, at most 10⁷.
+            context: As for `select`. It goes on record too, and `resolve` gives it to the row.
 
         Examples:
             >>> import riskts as rt
@@ -75,21 +91,30 @@ class Serving(Core):
         size = None if n is None else batch_size(n)
         with self._lock:
             earlier = self._trial
-            warn_if_pooled(earlier)
+            known = earlier.read_context(context)
+            warn_if_pooled(earlier, known)
             allowed = available(earlier, among)
-            arms, chances = _chances(earlier, allowed, floor)  # before other processes must wait
+            # Worked out before other processes must wait.
+            arms, chances = _chances(earlier, allowed, floor, known)
             with self._store as trial:
                 if trial.arms != earlier.arms:  # one of them has just changed the arms
                     among = allowed and [earlier.arms[arm] for arm in allowed]
-                    arms, chances = _chances(trial, available(trial, among), floor)
+                    arms, chances = _chances(trial, available(trial, among), floor, known)
+                for rows_so_far in (trial.history, trial.decisions.picks):
+                    if known or rows_so_far.labelled:  # so that `resolve` can take the row
+                        rows_so_far.check_labels("context", known)
                 drawn = draw(chances, self._rng, size)
                 picks, chances = arms[drawn], chances[drawn]
-                if size is None:
+                if size is None and not known:
                     new_id = trial.decisions.append(picks, chances)
                     return Decision(new_id, trial.arms[picks], float(chances))
-                rows = Rows(new_table(picks, np.zeros(size)), trial.arms)
+                picks, chances = np.atleast_1d(picks, chances)
+                used = {"context": known} if known else {}
+                rows = Rows(new_table(picks, np.zeros(len(picks))), trial.arms, used)
+                check_columns(trial.policy, rows)
                 ids = trial.decisions.make(rows, chances)
-        return list(map(Decision, ids.tolist(), rows.values("arm"), chances.tolist()))
+        made = list(map(Decision, ids.tolist(), rows.values("arm"), chances.tolist()))
+        return made[0] if size is None else made
 
     def resolve(self, id: Any, reward: Any, block: Any = None, unit: Any = None) -> None:
         """Give decisions their rewards: all of them or, after any error, none.
@@ -136,8 +161,10 @@ class Serving(Core):
         return decided.frame(rows)
 
 
-def _chances(trial: Trial, among: list[int] | None, floor: float) -> tuple[Integers, Floats]:
+def _chances(
+    trial: Trial, among: list[int] | None, floor: float, context: Sequence[Any]
+) -> tuple[Integers, Floats]:
     """The available arms, and the chance of each."""
     floor = check_floor(floor, len(among or trial.arms))
-    split = trial.split(among)
+    split = trial.split(among, context)
     return split.arms, with_floor(split.shares, floor)

@@ -12,6 +12,8 @@ from riskts._checks import Integers, count, everywhere
 from riskts.agent.decisions import Decided, Stamps, check_probabilities
 from riskts.arms import check_labels
 from riskts.rows import COLUMNS, Rows, new_table
+from riskts.rows.contexts import ContextKind, ContextReader
+from riskts.rows.features import Features, features_from_json, features_to_json
 from riskts.rows.labels import labels_from_json, labels_to_json
 from riskts.rows.reading import read_rows
 from riskts.rows.table import rewards_of
@@ -21,6 +23,7 @@ _TABLES: dict[str, dict[str, type]] = {
     "history": {"step": int, "arm": int, "reward": float, "decision": int},
     "decisions": {"id": int, "time": int, "arm": int, "probability": float},
 }
+_AS_STORED = ContextReader(ContextKind.LABELS)  # but for what is `Features` already
 
 
 class Header(NamedTuple):
@@ -94,6 +97,8 @@ def _stored(rows: Rows, name: str) -> list[Any]:
     """A label is stored as JSON, which keeps its kind."""
     if not COLUMNS[name].labelled:
         return rows.values(name)
+    if isinstance(labels := rows.used[name], Features):
+        return features_to_json(labels[rows.table[name]])
     _, firsts, which = np.unique(rows.table[name], return_index=True, return_inverse=True)
     texts = [labels_to_json([label])[1:-1] for label in rows[firsts].values(name)]
     return [texts[position] for position in which.tolist()]
@@ -152,16 +157,18 @@ def _rows_of(stored: Any, rewards: Any, arms: tuple[Any, ...]) -> Rows:
     optional = {name: _given(name, stored[name]) for name in COLUMNS if name in stored.dtype.names}
     if all(values is None for values in optional.values()):
         return Rows(new_table(positions, rewards), arms)
-    rows = read_rows(dict.fromkeys(arms, 0), arms[0], rewards, **optional)
+    rows = read_rows(dict.fromkeys(arms, 0), arms[0], rewards, _AS_STORED, **optional)
     rows.table["arm"] = positions
     return rows
 
 
-def _given(name: str, stored: Any) -> list[Any] | None:
+def _given(name: str, stored: Any) -> Any:
     """An optional column as `Agent.update` takes it."""
     which, distinct = pd.factorize(stored)  # NULL is -1
     if not len(distinct):
         return None
+    if name == "context" and (features := features_from_json(stored.tolist())) is not None:
+        return features
     if COLUMNS[name].labelled:
         values = [*labels_from_json(f"[{','.join(distinct)}]"), None]
     else:

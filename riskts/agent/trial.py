@@ -1,5 +1,6 @@
 """An agent's history and decisions, and the learner that follows from them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from riskts.policies import (
     Policy,
     adjusts,
     check_columns,
+    check_contexts,
     check_rewards,
     learner_after,
     runs_on_engine,
     start_learner,
 )
 from riskts.rows import Rows
+from riskts.rows.contexts import ContextKind, ContextReader
+from riskts.rows.features import Features
 from riskts.rows.history import History
 from riskts.rows.reading import in_row
 from riskts.rows.table import rewards_of
@@ -45,12 +49,24 @@ class Trial:
         self.positions = {label: position for position, label in enumerate(arms)}
         fresh = start_learner(policy, len(arms), horizon)  # refuses per-arm arguments that misfit
         self._learner = None if len(history) else fresh
+        self.context_kind = fresh.context_kind
 
     def rows(self) -> Rows:
         return self.history.rows(self.arms)
 
     def decided(self) -> Decided:
         return self.decisions.since(0, self.arms)
+
+    def context_reader(self) -> ContextReader:
+        known = filter(None, (self.history.contexts, self.decisions.picks.contexts))
+        earlier = max(known, key=lambda each: bool(getattr(each, "names", None)), default=())
+        return ContextReader(self.context_kind or ContextKind.EITHER, earlier)
+
+    def read_context(self, context: Any) -> Sequence[Any]:
+        """That of a pick, as a sequence of one. It is empty where there is none, or need be."""
+        kind = self.context_kind
+        optional = kind is None or (kind is ContextKind.EITHER and not self.history.contexts)
+        return () if context is None and optional else self.context_reader().one(context)
 
     def with_arms(self, arms: tuple[Any, ...], policy: Policy) -> "Trial":
         """The same trial with more arms, after the others."""
@@ -68,6 +84,8 @@ class Trial:
         check_columns(self.policy, self.rows())
         rewards = rewards_of(self.rows().table)
         check_rewards(self.policy, rewards, lambda row: f"the history's reward in {in_row(row)}")
+        for rows in filter(len, (self.history, self.decisions.picks)):
+            check_contexts(self.context_kind, rows.contexts)
         if self.rows().grouped:
             adjusts(self.policy)  # raises for a model that cannot
         if not runs_on_engine(self.policy):  # only a replay can tell
@@ -77,6 +95,13 @@ class Trial:
         if self._learner is None:
             self._learner = learner_after(self.policy, self.rows(), self.horizon)
         return self._learner
+
+    def learner_facing(self, context: Sequence[Any]) -> FullLearner:
+        """The learner, ready to pick in a context that `read_context` gave."""
+        learner = self.learner()
+        if self.context_kind:
+            learner.face(context)
+        return learner
 
     def prepare_for_rows(self) -> None:
         """Do now the replay that the next row would need."""
@@ -88,13 +113,20 @@ class Trial:
         self._learner = None
         self.decisions.reopen_from(len(self.history))
 
-    def split(self, among: list[int] | None) -> Split:
-        key = among and tuple(among)
+    def split(self, among: list[int] | None, context: Sequence[Any]) -> Split:
+        key = among and tuple(among), tuple(context) if self.context_kind else ()
         split = self.splits.get(key)
         if split is None or self.history.n_rewards >= split.due:
-            picks = FIRST_PICKS if split is None else LATER_PICKS
+            # Features seldom come twice, so their split is not worth as many picks.
+            lasting = not (self.context_kind and isinstance(context, Features))
+            picks = FIRST_PICKS if split is None and lasting else LATER_PICKS
             split = split_of(
-                self.policy, self.learner(), self.history, len(self.arms), among, picks
+                self.policy,
+                self.learner_facing(context),
+                self.history,
+                len(self.arms),
+                among,
+                picks,
             )
             if len(self.splits) >= _MOST_SPLITS:
                 self.splits.clear()
@@ -140,12 +172,13 @@ class Trial:
         self.history.check(rows)
         if not len(rows):
             return
+        check_contexts(self.context_kind, rows.used.get("context"))
         if rows.grouped and adjusts(self.policy):
             self._learner = None
             self.history.extend(rows)
             return
         learner = self.learner()
         self._learner = None
-        learner.observe(rows.table)
+        learner.observe(rows.table, rows.used.get("context"))
         self.history.extend(rows)
         self._learner = learner

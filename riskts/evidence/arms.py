@@ -61,6 +61,11 @@ class Evidence:
         return self.cells is not None and self.cells.n_blocks > 1
 
     @property
+    def all_rows(self) -> Rows:
+        """With those that a segment borrows from."""
+        return self.rows
+
+    @property
     def piece(self) -> str:
         """What `independent` counts."""
         return "unit" if "unit" in self.rows.used else "reward"

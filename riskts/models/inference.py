@@ -14,6 +14,7 @@ from riskts.evidence.resampling import Resampler
 from riskts.models.caution import Caution, Doubt
 from riskts.models.domain import Domain
 from riskts.models.drawn import Adjusted, ArmPosterior, Completion, Independent, Sampler
+from riskts.models.misfit import Misfit
 from riskts.risks import Risk
 from riskts.rows import Rows
 from riskts.rows.contexts import ContextKind
@@ -99,6 +100,10 @@ class Inference(ABC):
     @abstractmethod
     def _completion(self, evidence: Evidence, optimistic: bool) -> Completion:
         """What the model makes of resampled rows, given blocks or units."""
+
+    def misfits(self, evidence: Evidence) -> list[Misfit | None]:
+        """For each arm, how its residuals depend on the features. Empty if the model has none."""
+        return []
 
     def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
         """Which arms Thompson sampling must play before any draw counts."""

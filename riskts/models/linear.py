@@ -17,6 +17,7 @@ from riskts.models.contextual import ContextualInference
 from riskts.models.drawn import ArmPosterior, Drawn, DrawnAtoms
 from riskts.models.linear_fit import ArmFit, LinearEvidence, LinearFit
 from riskts.models.linear_state import LinearPosterior
+from riskts.models.misfit import Misfit
 from riskts.models.nonparametric import NonparametricInference, NonparametricModel
 from riskts.risks import Risk
 from riskts.rows import Rows
@@ -61,7 +62,7 @@ class LinearModel(BuiltInModel):
 
 class LinearInference(ContextualInference):
     context_kind = ContextKind.FEATURES
-    can_misfit = False  # in shape; `LinearFit.misfits` has its own check
+    can_misfit = False  # in shape, that is
     base: NonparametricInference
 
     def start(self, risk: Risk, n_arms: int) -> LinearPosterior:
@@ -77,6 +78,9 @@ class LinearInference(ContextualInference):
     def parameters(self, evidence: Any) -> Mapping[str, Mapping[str, Any]]:
         features = {"feature": evidence.terms}
         return {"theta": features, "gamma": features}
+
+    def misfits(self, evidence: Any) -> list[Misfit | None]:
+        return evidence.fitted.misfits
 
     def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
         return self.base.forced(evidence, optimistic=optimistic)

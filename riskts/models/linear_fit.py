@@ -19,6 +19,8 @@ from riskts.rows import Rows
 from riskts.rows.contexts import ContextKind, ContextReader
 from riskts.rows.features import Features
 
+ANY_CONTEXT = object()
+"""For a report that reads only the residuals."""
 _FAR = 2.0  # times the largest leverage of the arm's own rows
 
 
@@ -58,6 +60,8 @@ class LinearFit(Fit):
             self.arms[arm] = ArmFit(self, arm, design.copy(), points.copy())
 
     def at(self, context: Any) -> "LinearEvidence":
+        if context is ANY_CONTEXT:
+            context = self.features[0] if self.features else [0.0]
         given: Any = ContextReader(ContextKind.FEATURES, self.features).one(context)
         return LinearEvidence(self, given)
 

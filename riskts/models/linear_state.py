@@ -149,7 +149,7 @@ def _with_contexts(posterior: LinearPosterior, contexts: Floats) -> LinearPoster
 
 @face.register(LinearPosterior)
 def _face(posterior: LinearPosterior, context: int) -> None:
-    posterior.progress[0].context = context
+    posterior.progress[0]["context"] = context
 
 
 @absorb.register(LinearPosterior)

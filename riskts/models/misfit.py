@@ -6,7 +6,7 @@ their spread. The p-value allows for all directions, both parts and all arms, by
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +17,7 @@ from riskts._checks import Floats, Integers, quoted
 from riskts.models.caution import MOST_COMPARED
 from riskts.rows.features import Features
 
+FITTED = "the fitted reward"
 _MOST_GROUPS, _LEAST_IN_GROUP = 6, 15
 _MOST_FOR_PRODUCTS = 12  # features
 _CLIP = 2.5  # residuals count as at most this many times their mean size, so tails cannot mislead
@@ -48,30 +49,44 @@ def worst_misfit(
         return None
     e = points["residual"] / points["spread"]
     e /= abs(e).mean()
-    # Errors in θ and γ move the scores along these columns, so they are no sign of a misfit.
-    nuisance = _span(np.hstack([design, design / points["spread"][:, None]]))
+    # Errors in θ and γ move the scores along these columns, so that is no sign of a misfit.
     level = e.clip(-_CLIP, _CLIP)
-    scores = _without(nuisance, np.column_stack([level, abs(level)]))
-
-    tests, worst = 0, None
+    parts = {
+        "level": _Part(level, np.column_stack([design / points["spread"][:, None], np.ones(size)])),
+        "spread": _Part(abs(level), design),
+    }
+    found = []
     for name, places in _directions(features[rows], fitted[rows]):
         groups = _groups(places, most_groups)
-        added = _span(_without(nuisance, 1.0 * (groups[:, None] == np.unique(groups))))
-        if not (freedom := added.shape[1]):
-            continue
-        explained, rest = ((added.T @ scores) ** 2).sum(axis=0), size - nuisance.shape[1] - freedom
-        unexplained = np.maximum((scores**2).sum(axis=0) - explained, 1e-9 * size)
-        p_values = special.fdtrc(freedom, rest, explained / freedom / (unexplained / rest))
-        tests += 2
-        # A level that is off also inflates the spread, so it is named first.
-        part = int(p_values[1] < p_values[0] > 1e-6)
-        rank = p_values.min(), -explained.sum()
-        if worst is None or rank < worst[0]:
-            worst = rank, name, ("level", "spread")[part], places, groups
-    if worst is None:
+        for part_name, part in parts.items():
+            if test := part.test(groups):
+                p_value, explained = test
+                # Far below any threshold p says little. A level that is off inflates the spread.
+                rank = max(p_value, 1e-9), part_name != "level", -explained
+                found.append((rank, Misfit(name, part_name, p_value, places, groups, e)))
+    if not found:
         return None
-    (p_value, _), name, part_name, places, groups = worst
-    return Misfit(name, part_name, min(1.0, p_value * tests * arms_checked), places, groups, e)
+    _, worst = min(found, key=lambda pair: pair[0])
+    return replace(worst, p_value=min(1.0, worst.p_value * len(found) * arms_checked))
+
+
+class _Part:
+    """Scores of the residuals, less what some columns explain."""
+
+    def __init__(self, scores: Floats, columns: Floats) -> None:
+        self._nuisance = _span(columns)
+        self._scores = _without(self._nuisance, scores)
+
+    def test(self, groups: Integers) -> tuple[float, float] | None:
+        """The groups' p-value, and the squares that they explain. None if they add nothing."""
+        added = _span(_without(self._nuisance, 1.0 * (groups[:, None] == np.unique(groups))))
+        if not (freedom := added.shape[1]):
+            return None
+        explained = ((self._scores @ added) ** 2).sum()
+        rest = len(groups) - self._nuisance.shape[1] - freedom
+        unexplained = max((self._scores**2).sum() - explained, 1e-9 * len(groups))
+        ratio = explained / freedom / (unexplained / rest)
+        return float(special.fdtrc(freedom, rest, ratio)), explained
 
 
 def _directions(features: Features, fitted: Floats) -> Iterator[tuple[str, Floats]]:
@@ -82,7 +97,7 @@ def _directions(features: Features, fitted: Floats) -> Iterator[tuple[str, Float
     ]
     yield from varying
     if len(varying) > 1:
-        yield "the fitted reward", fitted
+        yield FITTED, fitted
     if len(varying) <= _MOST_FOR_PRODUCTS:
         centred = [(name, (x - x.mean()) / np.ptp(x)) for name, x in varying]
         for (first, x), (second, y) in combinations(centred, 2):

@@ -167,6 +167,10 @@ class SegmentEvidence(Evidence):
         self.borrowed = np.vecdot(chances, self.amounts)
         self.independent = np.maximum(self.n + self.borrowed, self.others > 0)
 
+    @property
+    def all_rows(self) -> Rows:
+        return self.fitted.rows
+
     def blended(self, arm: int, place: int, least: float) -> Sample:
         """The arm's rewards under the κ at this place, which count for `least` or more."""
         own, pooled = self.observed[arm], self.fitted.pooled.observed[arm]

@@ -26,6 +26,7 @@ def plot_posterior(
     negate: bool = False,
     label: str | None = None,
     optimistic: bool = False,
+    context: Any = None,
 ) -> Figure:
     """Plot the posterior of each arm's ρ: its distribution function, its interval and P(best).
 
@@ -40,11 +41,12 @@ def plot_posterior(
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
         optimistic: Show the draws of the picks, as in `Agent.summary`.
+        context: The context to show, under `SegmentedModel` or `LinearModel`.
 
     Returns:
         The Figure.
     """
-    snapshot = Snapshot.of(agent, negate, label, optimistic)
+    snapshot = Snapshot.of(agent, negate, label, optimistic, context)
     summary = summarise(snapshot.beliefs, ci_prob, draws, np.random.default_rng(rng))
     table, looks = snapshot.shown(summary), style.choose_arms(snapshot.labels, merit(summary), arms)
     positions = [look.position for look in looks]

@@ -21,14 +21,19 @@ from riskts.diagnostics.checks import (
     series_of,
 )
 from riskts.models.caution import FALSE_ALARMS, MOST_COMPARED
+from riskts.models.linear_fit import ANY_CONTEXT
+from riskts.models.misfit import FITTED, Misfit
 from riskts.plots import style
 from riskts.plots.ecdf import draw_ecdfs
 from riskts.plots.snapshot import Snapshot
+from riskts.policies import context_kind_of
+from riskts.rows.contexts import ContextKind
 
 _MOST_IN_ONE_COLUMN = 6
 _REPLICATES_DRAWN = 20
 _POINTS_ON_A_PATH = 1000
 _REPLICATE: dict[str, Any] = {"color": "#BBBBBB", "linewidth": 0.7}
+_RESIDUAL: dict[str, Any] = {"color": "#999999", "marker": ".", "markersize": 2}
 _BAND: dict[str, Any] = {"color": "#E8E8E8", "linewidth": 0}
 _PATHS: dict[str, dict[str, Any]] = {
     "level": {"linewidth": 1.5},
@@ -45,6 +50,7 @@ def plot_predictive(
     negate: bool = False,
     label: str | None = None,
     optimistic: bool = False,
+    context: Any = None,
 ) -> Figure:
     """Check each arm's rewards against the model, in panels that are each marked if they fail.
 
@@ -53,7 +59,9 @@ def plot_predictive(
     where it cannot fail: under the nonparametric model, or a prior worth two rewards or fewer.
     *Drift* sums the rewards' ranks in order of arrival, and leaves its band if their level or
     spread changed. It ranks rewards within their blocks, and takes each unit's mean.
-    A check fails at p ≤ 0.01; the p-value of drift allows for the number of arms shown.
+    *Fit*, under `LinearModel`, draws the residuals along the feature, the product of two or the
+    fitted reward on which they depend most. Their quartiles should be flat. Drift is of them too.
+    A check fails at p ≤ 0.01; the p-values of drift and fit allow for the number of arms.
 
     Args:
         agent: An agent with a Thompson policy.
@@ -63,16 +71,23 @@ def plot_predictive(
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
         optimistic: Show the draws of the picks, as in `Agent.summary`.
+        context: The segment to check, under `SegmentedModel`.
 
     Returns:
         The Figure.
     """
-    snapshot, rng = Snapshot.of(agent, negate, label, optimistic), np.random.default_rng(rng)
+    if isinstance(agent, Agent) and context_kind_of(agent.policy) is ContextKind.FEATURES:
+        context = ANY_CONTEXT if context is None else context
+    snapshot, rng = (
+        Snapshot.of(agent, negate, label, optimistic, context),
+        np.random.default_rng(rng),
+    )
     draws = check_draws(count("draws", draws, round(1 / FALSE_ALARMS) - 1), MOST_COMPARED)
     beliefs, evidence = snapshot.beliefs, snapshot.beliefs.evidence
     looks = style.choose_arms(evidence.labels, evidence.n.astype(float), arms)
 
-    panels = 2 if beliefs.inference.can_misfit else 1  # for each arm
+    misfits = beliefs.inference.misfits(evidence)
+    panels = 2 if beliefs.inference.can_misfit or misfits else 1  # for each arm
     across = (1 if len(looks) <= _MOST_IN_ONE_COLUMN else 2) * 2
     down = math.ceil(panels * len(looks) / across)
     height = 1.6 + 0.18 * max(_heading(look).count("\n") for look in looks)
@@ -83,6 +98,9 @@ def plot_predictive(
         )
         lowest, n = place >= len(looks) - across // panels, int(evidence.n[look.position])
         for ax in shape:
+            if misfits:
+                _draw_fit(ax, misfits[look.position], look, snapshot.sign)
+                continue
             _draw_shape(ax, check_shape(beliefs, look.position, draws, rng), look, snapshot.sign, n)
             x = snapshot.reward_name if label is not None else snapshot.reward_name.capitalize()
             style.label_axes(ax, style.fit(x, 32) * lowest, "Share at or below")
@@ -97,8 +115,10 @@ def plot_predictive(
         "Observed, for a change of spread": Line2D([], [], color="black", **_PATHS["spread"]),
         "No drift (99%)": Patch(**_BAND),
     }
-    if panels == 1:
+    if not beliefs.inference.can_misfit:
         del key["Simulated from the posterior"]
+    if misfits:
+        key = {"Residuals": Line2D([], [], linestyle="", **_RESIDUAL), **key}
     total = len(evidence.labels)
     style.add_legend(
         figure,
@@ -127,6 +147,24 @@ def _draw_shape(ax: Axes, check: ShapeCheck | None, look: style.Look, sign: int,
     _give_verdict(ax, look, "shape", check.p_value)
 
 
+def _draw_fit(ax: Axes, misfit: Misfit | None, look: style.Look, sign: int) -> None:
+    if misfit is None:
+        ax.set_title(look.name, loc="left", fontsize="medium", **style.VERBATIM)
+        style.note(ax, "Too few rewards, or no residuals")
+        return
+    e, groups = sign * misfit.e, [misfit.groups == group for group in np.unique(misfit.groups)]
+    places = misfit.places * (sign if misfit.name == FITTED else 1)
+    ax.plot(places, e, linestyle="", alpha=0.5, rasterized=True, **_RESIDUAL)
+    middles = [np.median(places[group]) for group in groups]
+    low, median, high = np.array([np.quantile(e[x], [0.25, 0.5, 0.75]) for x in groups]).T
+    ax.plot(middles, median, color=look.colour, marker="o", markersize=3, **_PATHS["level"])
+    ax.plot(middles, np.c_[low, high], color=look.colour, **_PATHS["spread"])
+    ax.set_ylim(style.view_of(np.quantile(e, [0.01, 0.99])))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    style.label_axes(ax, style.fit(misfit.name, 32), "Residual")
+    _give_verdict(ax, look, "fit", misfit.p_value)
+
+
 def _draw_drift(ax: Axes, series: Floats | None, look: style.Look, arms_checked: int) -> None:
     check = None if series is None else check_drift(series, arms_checked)
     n = 0 if series is None else len(series)
@@ -153,7 +191,11 @@ def _heading(look: style.Look) -> str:
 
 def _give_verdict(ax: Axes, look: style.Look, check: str, p_value: float) -> None:
     failed = p_value <= FALSE_ALARMS
-    finding = {"shape": ("shape fits", "shape MISFIT"), "drift": ("no drift seen", "DRIFT")}
+    finding = {
+        "shape": ("shape fits", "shape MISFIT"),
+        "drift": ("no drift seen", "DRIFT"),
+        "fit": ("lines fit", "lines MISFIT"),
+    }
     p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     ax.set_title(
         f"{_heading(look)}{finding[check][failed]}, {p}",

@@ -1,6 +1,7 @@
 """What the figures of an agent start from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,13 @@ class Snapshot:
     reward_name: str
 
     @classmethod
-    def of(cls, agent: Agent, negate: bool, label: str | None, optimistic: bool) -> "Snapshot":
-        beliefs, negate = beliefs_of(agent, optimistic=optimistic), flag("negate", negate)
+    def of(
+        cls, agent: Agent, negate: bool, label: str | None, optimistic: bool, context: Any
+    ) -> "Snapshot":
+        beliefs, negate = (
+            beliefs_of(agent, optimistic=optimistic, context=context),
+            flag("negate", negate),
+        )
         return cls(
             beliefs, negate, ("cost" if negate else "reward") if label is None else str(label)
         )

@@ -43,6 +43,7 @@ def plot_learning(
     negate: bool = False,
     label: str | None = None,
     optimistic: bool = False,
+    context: Any = None,
 ) -> Figure:
     """Plot each arm's ρ, its interval and P(best) at 25 points along the agent's history.
 
@@ -59,13 +60,17 @@ def plot_learning(
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
         optimistic: Show the draws of the picks, as in `Agent.summary`.
+        context: The context to show, under `SegmentedModel` or `LinearModel`.
 
     Returns:
         The Figure.
     """
-    snapshot, rng = Snapshot.of(agent, negate, label, optimistic), np.random.default_rng(rng)
+    snapshot, rng = (
+        Snapshot.of(agent, negate, label, optimistic, context),
+        np.random.default_rng(rng),
+    )
     beliefs = snapshot.beliefs
-    rows = beliefs.evidence.rows
+    rows = beliefs.evidence.all_rows
     total = len(rows)
     if logx and total:
         spread = np.geomspace(min(len(snapshot.labels), total), total, _STEPS)
@@ -78,9 +83,9 @@ def plot_learning(
     seen, summaries = [], []
     for step in steps:
         with suppress(UnlinkedError):  # a later block links the arms
-            then = replace(beliefs, evidence=beliefs.inference.evidence(rows[:step]))
+            then = beliefs.on(rows[:step])
             summaries.append(summarise(then, ci_prob, draws, rng))
-            seen.append(then.evidence.n.sum())
+            seen.append(rows.table["count"][:step].sum())
     figure, top, bottom = _draw_sweep(
         snapshot, np.array(seen), summaries, merit(summaries[-1]), arms, ci_prob
     )
@@ -106,6 +111,7 @@ def plot_risk_profile(
     negate: bool = False,
     label: str | None = None,
     optimistic: bool = False,
+    context: Any = None,
 ) -> Figure:
     """Plot each arm's CVaR, its interval and P(best) against the level α, under the agent's model.
 
@@ -121,11 +127,15 @@ def plot_risk_profile(
         negate: Show minus the rewards, for costs that were negated on the way in.
         label: What the axes call a reward, such as "delay in minutes".
         optimistic: Show the draws of the picks, as in `Agent.summary`.
+        context: The context to show, under `SegmentedModel` or `LinearModel`.
 
     Returns:
         The Figure.
     """
-    snapshot, rng = Snapshot.of(agent, negate, label, optimistic), np.random.default_rng(rng)
+    snapshot, rng = (
+        Snapshot.of(agent, negate, label, optimistic, context),
+        np.random.default_rng(rng),
+    )
     risk = snapshot.beliefs.risk
     own = [risk.alpha] if isinstance(risk, CVaR) else []
     levels = floats("alphas", [*_LEVELS, *own] if alphas is None else alphas)

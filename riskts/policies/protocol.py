@@ -189,8 +189,8 @@ def check_contexts(kind: ContextKind | None, contexts: Sequence[Any] | None) -> 
         kind.check(contexts)
     elif kind not in (None, ContextKind.EITHER):
         raise ValueError(
-            f"its model needs a context, {kind.value}, in every round, and there is none; pass "
-            "context= to an agent, or a ContextualBandit to simulate"
+            f"the model needs a context, {kind.value}, with every reward, and there is none; pass "
+            "context= to an agent's methods, or a ContextualBandit to simulate"
         )
 
 

@@ -56,7 +56,7 @@ class FeatureCatalogue:
         return np.arange(start, end)
 
     def enter(self, new: Features) -> Integers:
-        positions, names = self.hold(new), (self.entries or new).names
+        positions, names = self.hold(new), self.entries.names or new.names
         self.entries = Features(self.room[: self.size_with(new)], names)
         return positions
 

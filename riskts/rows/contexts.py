@@ -63,7 +63,7 @@ class ContextReader(NamedTuple):
         kind, earlier = self.kind, self.earlier
         if kind is ContextKind.EITHER and len(earlier):
             kind = ContextKind.of(earlier)
-        if kind is ContextKind.LABELS:
+        if kind is ContextKind.LABELS and not isinstance(given, Features):
             return None
         like = earlier if isinstance(earlier, Features) and len(earlier) else None
         # A flat list as long as the other columns is a column, unless rows are known to be longer.

@@ -1,5 +1,6 @@
 """Contexts that are rows of numbers."""
 
+import json
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Features(Sequence[Any]):
             return Features(self.values[:, order], earlier.names)
         if self.width != earlier.width:
             raise _wrong_length(earlier.width, self.width, 0)
-        return self
+        return Features(self.values, earlier.names or self.names)
 
 
 def read_features(given: Any, *, flat_is_column: bool = False) -> Features:
@@ -90,6 +91,25 @@ def read_features(given: Any, *, flat_is_column: bool = False) -> Features:
             "add a 0/1 feature that marks it"
         )
     return features
+
+
+def features_to_json(features: Features) -> list[str]:
+    """A text for each row."""
+    names = {"names": features.names} if features.names else {}
+    return [json.dumps({"features": row, **names}) for row in features]
+
+
+def features_from_json(texts: Sequence[str]) -> Features | None:
+    """None if the texts are of labels."""
+    if not str(texts[0]).startswith('{"features"'):
+        return None
+    entries = json.loads(f"[{','.join(texts)}]")
+    return named([entry["features"] for entry in entries], entries[-1].get("names"))
+
+
+def named(table: Any, names: Any) -> Features:
+    """Checked features, from a file."""
+    return read_features(pd.DataFrame(np.array(table, np.float64), columns=names))
 
 
 def _checked_names(names: Any) -> tuple[str, ...] | None:

@@ -66,10 +66,14 @@ class History:
             raise ValueError(f"counts must add up to at most {MOST_REWARDS:.0e}, got {total:.3g}")
         blocks = self._catalogues.get("block", LabelCatalogue())
         check_cells(len(rows.arms), blocks.size_with(rows.used.get("block", ())))
-        if not (len(self) and len(rows)):
-            return
-        for name in (name for name, column in COLUMNS.items() if column.labelled):
-            old, new = self._used.get(name), rows.used.get(name)
+        for name, column in COLUMNS.items():
+            if column.labelled and len(rows):
+                self.check_labels(name, rows.used.get(name, ()))
+
+    def check_labels(self, name: str, new: Sequence[Any]) -> None:
+        """Refuse these labels, or their absence, in a column of the next rows."""
+        if len(self):
+            old = self._used.get(name, ())
             if old and not new:
                 raise ValueError(
                     f"earlier rows have a {name}, so all need one, but row 0 (counting from 0) "
@@ -81,7 +85,7 @@ class History:
                     f"the {len(self):,} in the history do not; start a new agent, and give it "
                     f"agent.history with a {name} for each row"
                 )
-            check_same_kind(name, old or (), new or ())
+            check_same_kind(name, old, new)
 
     def extend(self, rows: Rows) -> None:
         """Add rows that have passed `check`."""
