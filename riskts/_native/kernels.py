@@ -67,7 +67,8 @@ def call_at(context: Any, builder: Any, address: Any, signature: Any, operands: 
 
 def helper(function: Function) -> Function:
     """Let kernels call `function`. From Python it remains a plain function."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    # Left unset, the flag is the caller's: one more compilation, and a copy at every call.
+    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
 
 
 def inline(function: Function) -> Function:

@@ -159,7 +159,7 @@ class Trial:
     def append(self, arm: int, reward: float) -> None:
         """The quick way for one row that uses no optional column."""
         label, learner = self.arms[arm], self.learner()
-        check_rewards(self.policy, np.array([reward]), lambda _: f"the reward of {label!r}")
+        learner.domain.check_reward(reward, lambda _: f"the reward of {label!r}")
         self._learner = None
         learner.update(arm, reward)
         self.history.append(arm, reward)

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from numba import types
 from numpy.random import Generator
 
 from riskts._checks import Floats
-from riskts._native import inline, kernel
+from riskts._native import deferred, inline, kernel
 from riskts._streams import RngAddress, address_of, generator_at
 
 
@@ -19,18 +20,24 @@ def draw_dirichlet(concentration: Floats, mass: float, rng: Generator, out: Floa
             out[atom] = draw_gamma(concentration[atom], rng)
             total += out[atom]
     else:
-        # Every gamma draw could underflow to zero, so scale them while they are logarithms.
-        peak = -np.inf
-        for atom in range(atoms):
-            shape = concentration[atom]
-            out[atom] = math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape
-            peak = max(peak, out[atom])
-        for atom in range(atoms):
-            out[atom] = math.exp(out[atom] - peak)
-            total += out[atom]
+        total = _draw_small(concentration, rng, out)
     scale = mass / total
     for atom in range(atoms):
         out[atom] *= scale
+
+
+@deferred(types.float64)
+def _draw_small(concentration: Floats, rng: Generator, out: Floats) -> float:
+    """Every gamma draw could underflow, so scale them as logarithms. Returns their sum."""
+    peak, total = -np.inf, 0.0
+    for atom in range(len(concentration)):
+        shape = concentration[atom]
+        out[atom] = math.log(draw_gamma(shape + 1, rng)) - draw_gamma(1.0, rng) / shape
+        peak = max(peak, out[atom])
+    for atom in range(len(concentration)):
+        out[atom] = math.exp(out[atom] - peak)
+        total += out[atom]
+    return total
 
 
 @inline
@@ -45,10 +52,9 @@ def _any_reaches_one(concentration: Floats) -> bool:
 def draw_gamma(shape: float, rng: Generator) -> float:
     if shape == 1:
         return rng.standard_exponential()
-    if shape > 1:
-        return rng.standard_gamma(shape)
     # Gamma(a) is Gamma(a + 1) · U^(1/a), which is quicker than NumPy's method for a < 1.
-    return rng.standard_gamma(shape + 1) * math.exp(-rng.standard_exponential() / shape)
+    gamma = rng.standard_gamma(shape if shape > 1 else shape + 1)
+    return gamma if shape > 1 else gamma * math.exp(-rng.standard_exponential() / shape)
 
 
 @inline
@@ -56,8 +62,13 @@ def draw_pair(first: float, second: float, rng: Generator) -> tuple[float, float
     """Two numbers in proportion to gamma draws of these shapes. They are never both 0."""
     if first >= 1 or second >= 1:
         return draw_gamma(first, rng), draw_gamma(second, rng)
-    odds = rng.standard_exponential() / first - rng.standard_exponential() / second
-    lower, upper = rng.standard_gamma(first + 1), rng.standard_gamma(second + 1)
+    return _draw_small_pair(first, second, rng)
+
+
+@deferred(types.UniTuple(types.float64, 2))
+def _draw_small_pair(first: float, second: float, rng: Generator) -> tuple[float, float]:
+    odds = draw_gamma(1.0, rng) / first - draw_gamma(1.0, rng) / second
+    lower, upper = draw_gamma(first + 1, rng), draw_gamma(second + 1, rng)
     return (lower * math.exp(-odds), upper) if odds > 0 else (lower, upper * math.exp(odds))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,14 @@ class Domain:
         stray = self._first_stray(rewards)
         if stray >= 0:
             raise ValueError(f"{place(stray)} is {rewards[stray]}, but {self.rule}")
+
+    def check_reward(self, reward: float, place: Callable[[int], str]) -> None:
+        """The quick way for one reward, which is seldom in doubt."""
+        if not self._surely_holds(reward):
+            self.check_rewards(np.array([reward], np.float64), place)
+
+    def _surely_holds(self, reward: float) -> bool:
+        return self.low <= reward <= self.high and math.isfinite(reward)
 
     def check_bandit(self, bandit: Bandit) -> None:
         for label, arm in zip(bandit.labels, bandit.arms, strict=True):
@@ -62,6 +71,13 @@ class FiniteDomain(Domain):
         self.atoms = atoms
         # Wide enough for rewards that passed through float32, and never near another atom.
         self._slack = min(1e-7 * np.abs(atoms).max(), 1e-3 * np.diff(atoms).min(initial=np.inf))
+
+    def _surely_holds(self, reward: float) -> bool:
+        return reward in self._exact
+
+    @cached_property
+    def _exact(self) -> frozenset[float]:
+        return frozenset(self.atoms.tolist())
 
     def _check_arm(self, label: Any, arm: Arm) -> None:
         if arm.atoms is None:

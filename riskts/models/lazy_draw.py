@@ -17,7 +17,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats
 from riskts._ledger import Ledger, least_tied
-from riskts._native import generic, helper, inline
+from riskts._native import generic, inline
 from riskts.models.dirichlet import draw_pair
 from riskts.models.reward_tree import MAX_DEPTH
 from riskts.risks.brackets import Bracketing, bracket_of
@@ -82,7 +82,7 @@ def children(tree: Any, position: int) -> int:
     return tree.nodes[position].left
 
 
-@helper
+@inline
 def run_race(
     race: Race,
     tree: Any,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskts._checks import Floats, Integers
-from riskts._native import helper, inline
+from riskts._native import inline
 from riskts.models.state import Capacity, with_capacity
 
 MAX_ROWS = 10**9  # positions are 32-bit
@@ -97,7 +97,7 @@ def _make_leaf(node: Any, reward: float, count: int) -> None:
     node.total, node.count = count * reward, count
 
 
-@helper
+@inline
 def insert(tree: RewardTree, arm: int, reward: float, count: int) -> None:
     nodes, node = tree.nodes, tree.nodes[arm]
     reward += 0.0  # −0.0 has other bits than 0.0
@@ -128,7 +128,7 @@ def insert(tree: RewardTree, arm: int, reward: float, count: int) -> None:
         node = nodes[node.left + int(from_high < from_low)]
 
 
-@helper
+@inline
 def sum_between(nodes: Any, arm: int, start: float, stop: float) -> float:
     """The sum of the arm's sorted rewards from rank `start` to `stop`, which may split a reward.
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskts._checks import Floats
-from riskts._native import inline
+from riskts._native import deferred, inline
 from riskts.models.custom import MOST_REPEATS
 from riskts.models.state import Capacity, with_capacity
 
@@ -37,7 +37,7 @@ def _with_capacity(arrivals: Arrivals, capacity: Capacity) -> Arrivals:
     return arrivals._replace(pool=pool)
 
 
-@inline
+@deferred()
 def append(arrivals: Arrivals, arm: int, reward: float, count: int) -> None:
     span, pool = arrivals.spans[arm], arrivals.pool
     if span.size + count > span.capacity:

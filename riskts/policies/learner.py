@@ -112,7 +112,7 @@ class EngineLearner:
 
     def update(self, arm: int, reward: float) -> None:
         self._one_row[0] = plain_row(self._position(arm), reward)
-        self.domain.check_rewards(np.array([reward], np.float64), lambda _: _reward_of(arm))
+        self.domain.check_reward(float(reward), lambda _: _reward_of(arm))
         self._expect(1, 1)
         self._call(
             _observe_all, self._one_row if self._compiled else with_attributes(self._one_row)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from riskts._checks import Floats, Integers, flag, set_fields
 from riskts._ledger import Ledger, as_records, current_round, new_ledger, pulls_of, record_reward
+from riskts._native import deferred
 from riskts.models import Inference, Model, inference_of
 from riskts.models.adjusted_state import AdjustedPosterior
 from riskts.models.domain import Domain
@@ -198,21 +199,29 @@ def _observe(state: ThompsonState, row: Row) -> None:
 @score.register(ThompsonState)
 def _score(state: ThompsonState, rng: Generator, winner_only: bool) -> None:
     ledger = state.ledger
+    for arm in range(len(ledger.scores)):
+        ledger.scores[arm], state.drawing[arm] = -np.inf, ledger.arms[arm].available
+    if state.optimistic:
+        _set_floors(state, rng, winner_only)
+    draw_scores(state.posterior, ledger, state.drawing, rng, winner_only)
+
+
+@deferred()
+def _set_floors(state: ThompsonState, rng: Generator, winner_only: bool) -> None:
+    ledger = state.ledger
     spent = current_round(ledger) / ledger.clock[0].horizon
     for arm in range(len(ledger.scores)):
         tally = ledger.arms[arm]
-        floor, drawing = -np.inf, tally.available
-        if state.optimistic and drawing:
-            if winner_only and finds_floor(state.posterior, arm):
-                floor = np.nan
-            else:
-                if state.fitted_on[arm] != tally.version:
-                    state.fitted[arm] = fitted_rho(state.posterior, ledger, arm)
-                    state.fitted_on[arm] = tally.version
-                floor = state.fitted[arm]
-            if pulls_of(tally) == 0:
-                floor, drawing = np.inf, False
-            elif state.taper and spent <= 1 and tally.observed > 0:
-                drawing = rng.random() >= spent
-        ledger.scores[arm], state.drawing[arm] = floor, drawing
-    draw_scores(state.posterior, ledger, state.drawing, rng, winner_only)
+        if not tally.available:
+            continue
+        if winner_only and finds_floor(state.posterior, arm):
+            ledger.scores[arm] = np.nan
+        else:
+            if state.fitted_on[arm] != tally.version:
+                state.fitted[arm] = fitted_rho(state.posterior, ledger, arm)
+                state.fitted_on[arm] = tally.version
+            ledger.scores[arm] = state.fitted[arm]
+        if pulls_of(tally) == 0:
+            ledger.scores[arm], state.drawing[arm] = np.inf, False
+        elif state.taper and spent <= 1 and tally.observed > 0:
+            state.drawing[arm] = rng.random() >= spent
