@@ -1,0 +1,173 @@
+"""Four processes serve from one database, and one of them is killed again and again.
+
+Each tells the parent of every call that has returned. At the end all of those must be in the
+database, once. The second ordeal adds a disk that is full half of the time, by a limit on the size
+of the workers' files. POSIX only.
+"""
+
+import itertools
+import multiprocessing
+import os
+import resource
+import select
+import sqlite3
+import tempfile
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import riskts as rt
+from experiments.study import SEED, Study
+
+WORKERS = 4
+POLICY = rt.ThompsonSampling(rt.Mean(), rt.GaussianModel())
+# Messages are this short so that a pipe takes each one whole.
+MESSAGE = np.dtype([("kind", "S8"), ("key", np.int64), ("arm", np.int64), ("chance", np.float64)])
+_FORK = multiprocessing.get_context("fork")
+_LONGEST_LOG = 2**22  # bytes, at which SQLite starts its log again
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    study = Study.from_command_line("crashes", __doc__, argv)
+    kills, found = study.size(1000, quick=20), {}
+    for name, full_disk in {"kills": False, "kills and a full disk": True}.items():
+        with tempfile.TemporaryDirectory(dir=study.out) as folder:
+            path = Path(folder, "agent.db")
+            found[name] = audit(path, ordeal(path, kills, full_disk=full_disk))
+    study.table("crashes", pd.DataFrame(found), f"After {kills:,} kills")
+
+
+def ordeal(path: Path, kills: int, *, full_disk: bool) -> pd.DataFrame:
+    """What the workers said."""
+    rng, (reading, writing), heard = np.random.default_rng(SEED), os.pipe(), bytearray()
+    room, stage = _FORK.RawValue("q", resource.RLIM_INFINITY), _FORK.RawValue("b", 0)
+    agent = rt.Agent.open(path, POLICY, range(3))
+    for _ in range(20):  # compiles
+        made = agent.decide()
+        agent.resolve(made.id, made.id)
+    births = itertools.count(1)
+
+    def new_worker() -> Any:
+        arguments = agent, path, next(births), writing, room, stage
+        worker = _FORK.Process(target=_work, args=arguments, daemon=True)
+        worker.start()
+        return worker
+
+    def listen(seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            if select.select([reading], [], [], left)[0]:
+                heard.extend(os.read(reading, 2**16))
+
+    def listen_for(messages: int, kind: bytes | None = None) -> None:
+        """Until so many more have come, so that a slow machine gets as much done."""
+        start, end = len(heard), time.monotonic() + 120
+        while True:
+            kinds = np.frombuffer(heard[start:], MESSAGE)["kind"]
+            if (len(kinds) if kind is None else (kinds == kind).sum()) >= messages:
+                return
+            if time.monotonic() > end:
+                raise RuntimeError(f"the workers fell silent before {messages} of kind {kind!r}")
+            listen(0.002)
+
+    workers = [new_worker() for _ in range(WORKERS)]
+    try:
+        for kill in range(kills):
+            if full_disk:
+                full = kill % 4 >= 2
+                room.value = int(rng.integers(_LONGEST_LOG)) if full else resource.RLIM_INFINITY
+            listen_for(int(rng.integers(100)))
+            listen(rng.exponential(0.01))
+            victim = workers.pop(rng.integers(WORKERS))
+            victim.kill()
+            victim.join()
+            workers.append(new_worker())
+            len(agent.arms)  # keeps up, so that a forked worker is soon at work
+        if full_disk:
+            room.value = 0
+            listen_for(WORKERS, b"refused")
+        room.value = resource.RLIM_INFINITY
+        listen_for(WORKERS, b"resolved")
+        stage.value = 1
+        listen_for(WORKERS, b"stopped")
+        stage.value = 2
+        listen_for(WORKERS, b"holds")
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.join()
+        os.close(reading)
+        os.close(writing)
+        agent.close()
+    return pd.DataFrame(np.frombuffer(heard, MESSAGE))
+
+
+def _work(agent: rt.Agent, path: Path, birth: int, pipe: int, room: Any, stage: Any) -> None:
+    """A decision's reward is its id, and an update's is a negative number of its own."""
+
+    def say(kind: str, key: int = 0, arm: int = 0, chance: float = 0) -> None:
+        os.write(pipe, np.array((kind, key, arm, chance), MESSAGE).tobytes())
+
+    _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+    opens_its_own, keys = birth % 4 == 0, itertools.count(-birth * 10**7, -1)
+    while stage.value == 0:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room.value, most))
+        try:
+            if opens_its_own:
+                agent, opens_its_own = rt.Agent.open(path, POLICY, range(3)), False
+            made = agent.decide(floor=0.05)
+            say("decided", *made)
+            # The one before is most likely another worker's, which races to resolve it.
+            for decision in (made.id, made.id - 1):
+                agent.resolve(decision, decision)
+                say("resolved", decision)
+            if made.id % 10 == 0:
+                agent.update(made.arm, key := next(keys))
+                say("updated", key)
+        except OSError:
+            say("refused")
+            time.sleep(0.005)
+        except Exception:
+            say("failed")
+            raise
+    say("stopped")
+    while stage.value == 1:
+        time.sleep(0.01)
+    say("holds", _digest(agent))
+
+
+def _digest(agent: rt.Agent) -> int:
+    return zlib.crc32((agent.history.to_csv() + agent.decisions.to_csv()).encode())
+
+
+def audit(path: Path, said: pd.DataFrame) -> dict[str, int]:
+    with rt.Agent.open(path, POLICY) as agent:
+        decisions, rewards, digest = agent.decisions, agent.history["reward"], _digest(agent)
+    with closing(sqlite3.connect(path)) as connection:
+        findings = connection.execute("PRAGMA integrity_check").fetchall()
+    kinds = said["kind"].str.decode("ascii")
+    decided, rows = said[kinds == "decided"], said[kinds.isin(["resolved", "updated"])]
+    kept = decided.merge(
+        decisions, left_on=["key", "arm", "chance"], right_on=["id", "arm", "probability"]
+    )
+    resolved = decisions.dropna()
+    return {
+        "acknowledged decisions": len(decided),
+        "acknowledged rows": rows["key"].nunique(),
+        "calls refused": (kinds == "refused").sum(),
+        "lost": len(decided) - len(kept) + len(set(rows["key"]) - set(rewards)),
+        "doubled": decided["key"].duplicated().sum() + rewards.duplicated().sum(),
+        "rows on the wrong decision": (resolved["id"] != resolved["reward"]).sum(),
+        "workers out of step": (said["key"][kinds == "holds"] != digest).sum(),
+        "other errors": (kinds == "failed").sum() + (findings != [("ok",)]),
+    }
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+"""No acknowledged row is lost or doubled, whatever happens to the processes or the disk."""
+
+import os
+
+import pytest
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_kills_and_a_full_disk(run_quickly):
+    table = run_quickly("crashes").table("crashes")
+    assert (table.loc[["acknowledged decisions", "acknowledged rows"]] > 0).all(axis=None)
+    assert (table.loc["calls refused"] > 0).tolist() == [False, True]
+    assert (table.loc["lost":] == 0).all(axis=None)
