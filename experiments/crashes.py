@@ -26,7 +26,7 @@ import riskts as rt
 from experiments.study import SEED, Study
 
 WORKERS = 4
-POLICY = rt.ThompsonSampling(rt.Mean(), rt.GaussianModel())
+POLICY = rt.ThompsonSampling(rt.Mean(), rt.NonparametricModel())
 # Messages are this short so that a pipe takes each one whole.
 MESSAGE = np.dtype([("kind", "S8"), ("key", np.int64), ("arm", np.int64), ("chance", np.float64)])
 _FORK = multiprocessing.get_context("fork")

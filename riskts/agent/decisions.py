@@ -42,8 +42,8 @@ class Stamps(NamedTuple):
     @classmethod
     def of(cls, ids: Any, times: Any, probabilities: Any, rows: Any = PENDING) -> "Stamps":
         """From columns. `times` and `rows` may be one value for all."""
-        whole = (np.array(np.broadcast_to(x, len(ids)), np.int64) for x in (ids, times, rows))
-        return cls(next(whole), next(whole), np.array(probabilities, np.float64), next(whole))
+        ids, times, rows = (np.full(len(ids), x, np.int64) for x in (ids, times, rows))
+        return cls(ids, times, np.array(probabilities, np.float64), rows)
 
     def at(self, which: Any) -> "Stamps":
         return Stamps(*(column[which].copy() for column in self))

@@ -132,6 +132,9 @@ def _read_decisions(dataset: xr.Dataset, rows: Rows) -> Decided:
         raise ValueError(f"the decisions' ids must ascend from 1 to at most {last_id}")
     if not ((stamps.row >= PENDING) & (stamps.row < len(rows))).all():
         raise ValueError("each decision_row must be a step, or -1")
+    resolved = stamps.row != PENDING
+    if (rows.table["arm"][stamps.row[resolved]] != picks.table["arm"][resolved]).any():
+        raise ValueError("each resolved decision must have the arm of its step")
     return Decided(picks, stamps, last_id)
 
 

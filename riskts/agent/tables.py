@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from functools import lru_cache
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from riskts.rows.labels import labels_from_json, labels_to_json
 from riskts.rows.reading import read_rows
 from riskts.rows.table import rewards_of
 
+_NO_ROWS = new_table(0, [])
 # The first column is the key. A table gains an optional column of `COLUMNS` when a row has it.
 _TABLES: dict[str, dict[str, type]] = {
     "history": {"step": int, "arm": int, "reward": float, "decision": int},
@@ -115,7 +117,12 @@ def delete(connection: Connection, rows: Integers, decisions: Integers, arm: int
 
 
 def read_header(connection: Connection) -> Header:
-    [(arms, horizon, last_id, edition)] = connection.execute("SELECT * FROM agent").fetchall()
+    [stored] = connection.execute("SELECT * FROM agent").fetchall()
+    return _header_of(*stored)
+
+
+@lru_cache(16)  # it is read at each catching up, and seldom changes
+def _header_of(arms: str, horizon: int | None, last_id: int, edition: str) -> Header:
     horizon = None if horizon is None else count("horizon", horizon)
     last_id = count("last_decision", last_id, minimum=0)
     return Header(check_labels(json.loads(arms)), horizon, last_id, edition)
@@ -151,6 +158,8 @@ def _select(connection: Connection, table: str, after: int) -> Any:
 
 
 def _rows_of(stored: Any, rewards: Any, arms: tuple[Any, ...]) -> Rows:
+    if not len(stored):
+        return Rows(_NO_ROWS, arms)
     positions = stored["arm"]
     everywhere("arm", positions, (positions >= 0) & (positions < len(arms)), f"below {len(arms)}")
     everywhere("reward", rewards, np.isfinite(rewards), "finite")

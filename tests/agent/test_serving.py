@@ -2,10 +2,12 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import stats
 
 import riskts as rt
@@ -178,3 +180,28 @@ def test_snapshots_and_copies_keep_the_decisions_and_go_on_alike(tmp_path):
     twins = [rt.Agent.load(tmp_path / "agent.nc", THOMPSON), pickle.loads(pickle.dumps(agent))]
     assert [state_of(twin) for twin in twins] == [state_of(agent)] * 2
     assert [twin.decide(n=20) for twin in twins] == [agent.decide(n=20)] * 2
+
+
+def test_a_snapshot_whose_decisions_are_all_dropped_keeps_their_count(tmp_path):
+    agent = rt.Agent(THOMPSON, ["A"])
+    agent.resolve(agent.decide().id, 1)
+    agent.forget(keep=0)
+    agent.save(tmp_path / "agent.nc")
+    assert rt.Agent.load(tmp_path / "agent.nc", THOMPSON).decide().id == 2
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("probability", [0.5, 0, 1, 1], r"probability must be in \(0, 1\]"),
+        ("probability", [0.5, 1.01, 1, 1], r"probability must be in \(0, 1\]"),
+        ("id", [2, 2, 3, 4], "must ascend"),
+        ("row", [9, -1, -1, -1], "must be a step"),
+        ("action", [1, 1, 1, 1], "the arm of its step"),
+    ],
+)
+def test_a_snapshot_with_impossible_decisions_is_refused(column, values, message, tmp_path):
+    dataset = xr.load_dataset(Path(__file__).parents[1] / "data" / "agent-v2-decisions.nc")
+    dataset.assign({f"decision_{column}": ("decision", values)}).to_netcdf(tmp_path / "agent.nc")
+    with pytest.raises(ValueError, match=message):
+        rt.Agent.load(tmp_path / "agent.nc", THOMPSON)

@@ -1,6 +1,8 @@
 """`Agent.open`: several agents on one database, and files that are not one."""
 
 import copy
+import multiprocessing
+import os
 import pickle
 import shutil
 import sqlite3
@@ -254,3 +256,51 @@ def test_a_deleted_database_acknowledges_nothing(path):
     path.unlink()
     with pytest.raises(FileNotFoundError, match="deleted, moved or replaced"):
         agent.update("A", 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_has_its_own_stream_and_outlives_its_parents_connection(path):
+    agent, fork = rt.Agent.open(path, BETA, range(4)), multiprocessing.get_context("fork")
+    agent.allocation()
+    meeting = fork.Barrier(2, timeout=60)
+
+    def work():
+        agent.decide(n=50)
+        meeting.wait()
+        meeting.wait()
+        agent.update(0, 1)
+
+    child = fork.Process(target=work)
+    child.start()
+    meeting.wait()
+    agent.decide(n=50)
+    agent.close()  # the last to close deletes the log, so it must know of the child
+    meeting.wait()
+    child.join()
+    childs, parents = agent.decisions["arm"].to_numpy().reshape(2, 50)
+    assert (childs != parents).any()
+    assert len(agent.history) == 1
+
+
+@pytest.mark.parametrize(
+    ("sample", "read"),
+    [("shared-v1.db", rt.Agent.open), ("agent-v2-decisions.nc", rt.Agent.load)],
+)
+def test_the_stored_samples_open(sample, read, path):
+    agent = read(shutil.copy(DATA / sample, path), BETA)
+    assert (agent.arms, agent.horizon) == (("NA", "été"), 500)
+    assert agent.history.to_numpy().tolist() == [
+        ["été", 1, 12, (2024, "N"), "001"],
+        ["NA", 0, 1, (2025, "S"), "002"],
+        ["été", 1, 1, (2025, "S"), "001"],
+    ]
+    decisions = agent.decisions
+    assert decisions[["id", "arm", "probability", "reward"]].fillna(-1).to_numpy().tolist() == [
+        [1, "été", 1, 1],
+        [2, "NA", 1, 0],
+        [3, "NA", 1, -1],
+        [4, "NA", 0.5, -1],
+    ]
+    assert set(decisions["time"].dt.year) == {2026}
+    assert agent.decide().id == 6
