@@ -38,6 +38,7 @@ nav:
   - advise.md
   - How to:
       - how-to/agent.md
+      - how-to/serving.md
       - how-to/rows.md
       - how-to/stopping.md
       - how-to/costs.md

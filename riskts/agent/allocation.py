@@ -1,6 +1,7 @@
 """Each arm's chance of being played: the policy's own split, with a floor under it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.random import Generator
 from riskts._checks import Floats, Integers, number
 from riskts.models import inference_of
 from riskts.policies import FullLearner, Policy, unwrapped
-from riskts.policies.shares import can_suspend_arms, independent_picks, sample_sizes
+from riskts.policies.custom import CannotSuspendArms
+from riskts.policies.shares import independent_picks, rewards_since_start, sample_sizes
 from riskts.policies.thompson import PosteriorPolicy
 from riskts.rows.history import History
 
@@ -24,6 +26,11 @@ class Split(NamedTuple):
     arms: Integers  # the available ones
     shares: Floats  # of each of those
     due: float  # the number of rewards at which it is worked out again
+    started: int  # the number of rewards before the learner's last start
+
+    def is_stale(self, learner: FullLearner | None, n_rewards: int) -> bool:
+        since = rewards_since_start(learner)
+        return n_rewards >= self.due or (since is not None and n_rewards - since != self.started)
 
 
 def check_floor(floor: Any, n_arms: int) -> float:
@@ -57,14 +64,17 @@ def split_of(
         known, in_use = sizes[arms] >= _least_rewards(policy), sizes.sum()
     shares = np.full(len(arms), 1 / len(arms))
     if known.sum() > 1:
-        if not known.all() and can_suspend_arms(learner):
-            among = arms[known].tolist()
         # Not the agent's stream, so that asking for the chances moves no later pick.
-        picked = independent_picks(learner, np.random.default_rng(history.n_rewards), picks, among)
+        pick = partial(independent_picks, learner, np.random.default_rng(history.n_rewards), picks)
+        try:
+            picked = pick(among if known.all() else arms[known].tolist())
+        except CannotSuspendArms:  # then its picks of new arms are left out of the count
+            picked = pick(among)
         if (wins := np.bincount(picked, minlength=n_arms)[arms[known]]).any():
             shares[known] = known.mean() * wins / wins.sum()
     unseen = min(max(_GROWTH * in_use, 1), _MOST_REWARDS_UNSEEN)
-    return Split(arms, shares, history.n_rewards + unseen)
+    started = history.n_rewards - (rewards_since_start(learner) or 0)
+    return Split(arms, shares, history.n_rewards + unseen, started)
 
 
 def _least_rewards(policy: Policy) -> int:

@@ -29,7 +29,7 @@ class Serving(Core):
         reward yet. The other arms divide the rest as they do 4,000 independent picks of the policy.
 
         As decisions are resolved, the shares are worked out again from 1,000 picks, each time the
-        rewards have grown by 5% or by 100. Any other change to the agent counts at once.
+        rewards have grown by 5% or by 100. A restart, or any other change, counts at once.
 
         Args:
             among: The arms that may be chosen. The others get 0.

@@ -116,7 +116,7 @@ class Trial:
     def split(self, among: list[int] | None, context: Sequence[Any]) -> Split:
         key = among and tuple(among), tuple(context) if self.context_kind else ()
         split = self.splits.get(key)
-        if split is None or self.history.n_rewards >= split.due:
+        if split is None or split.is_stale(self._learner, self.history.n_rewards):
             # Features seldom come twice, so their split is not worth as many picks.
             lasting = not (self.context_kind and isinstance(context, Features))
             picks = FIRST_PICKS if split is None and lasting else LATER_PICKS

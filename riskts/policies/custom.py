@@ -20,6 +20,10 @@ from riskts.rows.contexts import ContextKind
 from riskts.rows.features import Features
 
 
+class CannotSuspendArms(TypeError):
+    pass
+
+
 class CustomLearner:
     """A `FullLearner` that checks the positions that a learner returns."""
 
@@ -73,7 +77,7 @@ class CustomLearner:
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
         if not hasattr(self._learner, "select_batch"):
             if among is not None:
-                raise TypeError(
+                raise CannotSuspendArms(
                     f"among= needs a method select_batch(rng, n, among) on {self._name}"
                 )
             return [self.select(rng) for _ in range(n)]

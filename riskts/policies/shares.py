@@ -10,7 +10,6 @@ from riskts._checks import Integers
 from riskts._ledger import open_batch
 from riskts._native import kernel
 from riskts._streams import RngAddress, generator_at
-from riskts.policies.custom import CustomLearner
 from riskts.policies.learner import EngineLearner, pick
 from riskts.policies.pace import in_slices
 from riskts.policies.protocol import FullLearner
@@ -23,8 +22,11 @@ def sample_sizes(learner: FullLearner) -> Integers | None:
     return None
 
 
-def can_suspend_arms(learner: FullLearner) -> bool:
-    return not isinstance(learner, CustomLearner) or hasattr(learner._learner, "select_batch")
+def rewards_since_start(learner: FullLearner | None) -> int | None:
+    """It falls when the learner restarts. A user's learner does not say."""
+    if isinstance(learner, EngineLearner):
+        return int(learner._state.ledger.clock["arrived"][0])
+    return None
 
 
 def independent_picks(

@@ -13,6 +13,7 @@ from scipy import stats
 import riskts as rt
 
 THOMPSON = rt.ThompsonSampling(rt.Mean(), rt.BetaModel())
+TAIL = rt.ThompsonSampling(rt.CVaR(0.5), rt.NonparametricModel(upper=1))
 
 
 class Greedy:
@@ -73,11 +74,10 @@ def test_allocation_among_gives_the_chances_that_decide_uses():
     assert (picks["arm"] == "A").mean() == pytest.approx(chances["A"], abs=4 * 0.005)
 
 
-@pytest.mark.parametrize(
-    "policy", [rt.ThompsonSampling(rt.CVaR(0.5), rt.NonparametricModel(upper=1)), Greedy()]
-)
+@pytest.mark.parametrize("policy", [TAIL, Greedy(), rt.Windowed(Greedy(), 1000)])
 def test_a_new_arm_gets_an_even_share_until_its_first_reward(policy):
-    agent = agent_after([5, 6, 15, 7], policy=policy)
+    agent = rt.Agent(policy, list("ABCD"), rng=0)
+    agent.update(list("ABCD") * 5, np.linspace(0, 1, 20))
     agent.add_arm("new")
     picks = pd.DataFrame([agent.decide() for _ in range(500)])
     new = picks[picks["arm"] == "new"]
@@ -88,6 +88,15 @@ def test_a_new_arm_gets_an_even_share_until_its_first_reward(policy):
 def test_a_deterministic_policy_with_a_floor_gives_usable_chances():
     chances = agent_after([5, 15, 7], policy=Greedy()).allocation(floor=0.1)
     assert chances.tolist() == pytest.approx([0.1, 0.8, 0.1])
+
+
+def test_a_restart_moves_the_chances_at_once():
+    agent, rng = rt.Agent(rt.Restarting(TAIL), ["A", "B"]), np.random.default_rng(0)
+    agent.update(["A", "B"] * 1000, np.tile([0.5, 0], 1000) + rng.random(2000) / 2)
+    assert agent.allocation()["A"] > 0.9
+    agent.resolve([agent.decide(among=["A"]).id for _ in range(20)], -1)
+    assert len(agent.restarts) == 1
+    assert agent.allocation().tolist() == [0.5, 0.5]
 
 
 def test_the_chances_follow_blocks():
