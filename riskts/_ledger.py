@@ -149,6 +149,11 @@ def pick_best(ledger: Ledger, rng: Generator) -> int:
             rivals += 1
             if rivals == 1 or rng.random() * rivals < 1:
                 chosen = arm
-    arms[chosen].pending += 1
+    return mark_pending(ledger, chosen)
+
+
+@inline
+def mark_pending(ledger: Ledger, arm: int) -> int:
+    ledger.arms[arm].pending += 1
     ledger.clock[0].pending += 1
-    return chosen
+    return arm

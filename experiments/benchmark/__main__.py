@@ -12,11 +12,18 @@ from importlib.metadata import PackageNotFoundError, version
 import pandas as pd
 import psutil
 
-from experiments.benchmark import contexts, reports, scaling, stopping, waiting
+from experiments.benchmark import change, contexts, reports, scaling, stopping, waiting
 from experiments.benchmark.targets import Row, Targets
 from experiments.study import Study
 
-_FURTHER_ROWS = [reports.rows, stopping.studies, stopping.verdicts, *waiting.ROWS, contexts.rows]
+_FURTHER_ROWS = [
+    reports.rows,
+    stopping.studies,
+    stopping.verdicts,
+    *waiting.ROWS,
+    contexts.rows,
+    change.rows,
+]
 _PACKAGES = ["riskts", "numpy", "numba", "SMPyBandits", "bayesianbandits", "mabwiser"]
 
 

@@ -170,6 +170,30 @@ def test_after_a_restart_the_learner_is_a_fresh_one_fed_the_later_rows(policy):
     )
 
 
+def test_an_arm_that_looks_better_than_it_was_is_probed_more():
+    def share_of_worse_arm(policy, rewards):
+        learner = rt.Restarting(policy).start(2)
+        for arm, reward in [(0, 1)] * (400 - len(rewards)) + [(1, each) for each in rewards]:
+            learner.update(arm, reward)
+        return np.mean(learner.select_batch(seeded(), 20_000))
+
+    usual = 0.07 / np.sqrt(2 * 401)
+    for policy in (BETA, Greedy()):
+        for rewards, chance in [([0] * 12, usual), ([0] * 11 + [1], usual + 0.3 / 2)]:
+            se = np.sqrt(chance / 20_000)
+            assert share_of_worse_arm(policy, rewards) == pytest.approx(chance, abs=4 * se)
+
+
+def test_false_alarms_are_rare():
+    rng, alarms = seeded(), 0
+    for draw in (rng.standard_cauchy, lambda n: rng.poisson(0.1, n)):
+        for _ in range(50):
+            agent = rt.Agent(rt.Restarting(TAILS), ["A"])
+            agent.update("A", draw(5000))
+            alarms += len(agent.restarts)
+    assert alarms < 25
+
+
 def shares(bandit, policy, horizon, since):
     """Of each run's rounds from `since`, by arm."""
     options = {"horizon": horizon, "runs": 20, "rng": 0, "checkpoints": [since]}

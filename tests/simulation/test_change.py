@@ -1,7 +1,9 @@
 """Changing bandits and late rewards."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,6 +13,7 @@ from scipy import stats
 
 import riskts as rt
 
+DATA = Path(__file__).parents[1] / "data"
 MEAN = rt.Mean()
 THOMPSON = {"Thompson": rt.ThompsonSampling(MEAN, rt.BetaModel())}
 
@@ -134,6 +137,22 @@ def test_executors_stores_and_files_give_the_same_result(tmp_path):
     xr.testing.assert_identical(rt.load(tmp_path / "result.nc"), result)
     for path in tmp_path.rglob("*.nc"):
         assert xr.load_dataset(path).attrs["riskts_format_version"] == 2
+
+
+def play_wrapped(policy, store):
+    """With `Windowed(policy, 50)`, the study in tests/data/study-v2-changing."""
+    return play(SWAP, {"a": policy}, runs=2, checkpoints=3, delay=4, store=store)
+
+
+def test_stored_samples_open_and_a_store_knows_the_wrapper(tmp_path):
+    store, plain = shutil.copytree(DATA / "study-v2-changing", tmp_path / "s"), THOMPSON["Thompson"]
+    saved = rt.load(DATA / "result-v2-changing.nc")
+    xr.testing.assert_equal(play_wrapped(rt.Windowed(plain, 50), store), saved)
+    assert (saved.attrs["delay"], len(list(store.glob("*.nc")))) == ("4", 1)
+    other = rt.ThompsonSampling(MEAN, rt.BetaModel(2, 2))
+    for policy in (plain, rt.Windowed(plain, 51), rt.Windowed(other, 50), rt.Restarting(plain)):
+        with pytest.raises(ValueError, match="policy"):
+            play_wrapped(policy, store)
 
 
 def test_plots_mark_the_changes():

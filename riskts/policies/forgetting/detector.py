@@ -21,7 +21,8 @@ from riskts.rows import Table
 _LEVELS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 _FAR_TAIL = 0.03
 _MOST_SAMPLED = 1024  # of the earlier rewards, to place the cuts
-_ODDS = 20  # an alarm needs a likelihood ratio of this, times the rewards and the cuts
+_ALARMING = 50  # an alarm needs this likelihood ratio, times the rewards and the cuts
+_PROMISING = 7.5  # a promise needs this one, times the root of the cuts
 _REACH = 8  # the latest w rewards are tested after each w/8 to w/4 of them
 
 CUT = np.dtype(
@@ -53,7 +54,15 @@ class Detector(NamedTuple):
     n_cuts: Integers  # how many of them differ
     n_splitting: Integers  # how many different parts of the rewards those cut off; at least 1
     tree: RewardTree  # scratch
+    promising: Any  # which arms' latest rewards look higher, though not enough for an alarm
     alarm: Any  # one ALARM: the last
+
+
+class _Needed(NamedTuple):
+    """Logs of likelihood ratios."""
+
+    alarm: float
+    promise: float
 
 
 def new_detector(n_arms: int, tail_level: float | None) -> Detector:
@@ -66,6 +75,7 @@ def new_detector(n_arms: int, tail_level: float | None) -> Detector:
         n_cuts=np.zeros(n_arms, np.int64),
         n_splitting=np.ones(n_arms, np.int64),
         tree=with_capacity(new_tree(1), Capacity(_MOST_SAMPLED, _MOST_SAMPLED)),
+        promising=np.zeros(n_arms, np.bool_),
         alarm=np.zeros(1, ALARM),
     )
 
@@ -93,12 +103,15 @@ def _sees_change(detector: Detector, arm: int, reward: float) -> bool:
     else:
         for cut in range(detector.n_cuts[arm]):
             cuts[cut].below += reward < cuts[cut].value
-    needed = math.log(_ODDS * n * detector.n_splitting[arm])
+    tests, reach = detector.n_splitting[arm], min(_REACH * stride, n - 1)
+    needed = _Needed(math.log(_ALARMING * n * tests), math.log(_PROMISING * math.sqrt(tests)))
+    detector.promising[arm] = False
     for cut in range(detector.n_cuts[arm]):
-        if _splits(rewards, cuts[cut], min(_REACH * stride, n - 1), needed, detector.alarm[0]):
+        if _splits(detector, arm, rewards, cuts[cut], reach, needed):
             detector.alarm[0].arm, arrivals.used[0] = arm, 0
             for each in range(len(arrivals.spans)):
                 arrivals.spans[each].capacity = arrivals.spans[each].size = 0
+                detector.promising[each] = False
             return True
     return False
 
@@ -144,20 +157,28 @@ def _count_below(rewards: Floats, value: float) -> int:
 
 
 @inline
-def _splits(rewards: Floats, cut: Any, reach: int, needed: float, alarm: Any) -> bool:
-    """Whether the latest rewards, up to `reach` of them, differ from the rest at this cut."""
+def _splits(
+    detector: Detector, arm: int, rewards: Floats, cut: Any, reach: int, needed: _Needed
+) -> bool:
+    """Whether the latest rewards, up to `reach` of them, differ from the rest at this cut.
+
+    If they only look higher, the arm is marked as promising.
+    """
     n, all_below = len(rewards), cut.below
     if all_below == 0 or all_below == n:
         return False
-    spread = needed * all_below * (n - all_below) / n
-    counted, latest, below = 0, 2, 0
+    spread, alarm = all_below * (n - all_below) / n, detector.alarm[0]
+    counted, latest, below = 0, 1, 0
     while latest <= reach:
         below += _count_below(rewards[n - latest : n - counted], cut.value)
         surprise, earlier = float(below) * n - float(latest) * all_below, n - latest
+        least = needed.promise if surprise < 0 and not detector.promising[arm] else needed.alarm
         # Pearson's χ² is at least the log of the ratio, and needs no logarithm.
-        if surprise * surprise > spread * latest * earlier:
+        if surprise * surprise > least * spread * latest * earlier:
             apart = _log_likelihood(below, latest) + _log_likelihood(all_below - below, earlier)
-            if apart - _log_likelihood(all_below, n) > needed:
+            evidence = apart - _log_likelihood(all_below, n)
+            detector.promising[arm] |= surprise < 0 and evidence > needed.promise
+            if evidence > needed.alarm:
                 alarm.quantile, alarm.inclusive = cut.quantile, cut.value > cut.quantile
                 alarm.earlier, alarm.earlier_below = earlier, all_below - below
                 alarm.latest, alarm.latest_below = latest, below

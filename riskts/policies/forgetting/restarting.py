@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from riskts._checks import Floats
-from riskts._ledger import Ledger, pick_best
+from riskts._ledger import Ledger, mark_pending
 from riskts._native import deferred, inline
 from riskts.models.state import Capacity, start_run, with_capacity
 from riskts.policies import arrivals
@@ -33,6 +33,8 @@ from riskts.policies.protocol import FullLearner, Policy, learner_bytes, start_l
 from riskts.risks import Evaluator, Risk
 from riskts.rows import Row, Rows
 
+_USUAL_PROBING, _KEEN_PROBING = 0.07, 0.3
+
 
 @dataclass(frozen=True)
 class Restarting(Forgetful):
@@ -40,12 +42,13 @@ class Restarting(Forgetful):
 
     After each reward it compares the arm's latest rewards with its earlier ones, at nine of their
     quantiles. These include both ends and the tail that the policy's `risk` reads, so it sees a
-    change that leaves the mean alone. To see that an arm which it has left has recovered, it plays
-    a uniformly random arm with the chance 0.3√(K/t), in the t-th round since the restart.
+    change that leaves the mean alone. To see that an arm which it has left has recovered, it probes
+    each of the K arms with the chance 0.07/√(Kt), in the t-th round since the restart, and with
+    0.3/K more while the arm's latest rewards look higher than its earlier ones.
     There is nothing to tune. No bound on its regret is proved.
 
     Args:
-        policy: Any policy but `Windowed` and `Restarting`.
+        policy: Any policy that takes no contexts, but `Windowed` and `Restarting`.
 
     Examples:
         >>> import riskts as rt
@@ -61,7 +64,6 @@ class Restarting(Forgetful):
             ledger=ledger,
             inner=renewable(inner._state, self._blank_like(inner)),
             detector=new_detector(inner.n_arms, self._tail_level),
-            even=ledger._replace(scores=np.zeros(inner.n_arms)),
         )
         return self._learner_like(inner, state)
 
@@ -118,15 +120,20 @@ def _reason(alarm: Any) -> str:
 
 
 @inline
-def chance_of_exploring(n_arms: int, t: int) -> float:
-    return 0.3 * np.sqrt(n_arms / t)
+def _probe(detector: Detector, seen: int, uniform: Any) -> tuple[Any, Any]:
+    """A random arm, and whether to play it in place of the policy's pick. Works on arrays."""
+    n_arms = len(detector.promising)
+    arm = np.int64(uniform * n_arms)
+    chance = (
+        _USUAL_PROBING * math.sqrt(n_arms / (seen + 1)) + _KEEN_PROBING * detector.promising[arm]
+    )
+    return arm, uniform * n_arms - arm < chance
 
 
 class RestartState(NamedTuple):
     ledger: Ledger  # the learner's
     inner: Renewable
     detector: Detector
-    even: Ledger  # the same, with scores that all tie
 
 
 @with_capacity.register(RestartState)
@@ -161,9 +168,9 @@ def _score(state: RestartState, rng: Generator, winner_only: bool) -> None:
 @pick.register(RestartState)
 def _pick(state: RestartState, rng: Generator) -> int:
     # Pending picks do not count, so that a pick has the same chances in any place of a batch.
-    t = state.ledger.clock[0].arrived + 1
-    if rng.random() < chance_of_exploring(len(state.even.scores), t):
-        return pick_best(state.even, rng)
+    arm, probing = _probe(state.detector, state.ledger.clock[0].arrived, rng.random())
+    if probing and state.ledger.arms[arm].available:
+        return mark_pending(state.ledger, arm)
     return pick(state.inner.state, rng)
 
 
@@ -175,13 +182,12 @@ class _RestartingLearner:
         self._n_arms, self._seen, self._capacity = len(detector.cuts), 0, 0
 
     def select(self, rng: Generator) -> int:
-        if rng.random() < chance_of_exploring(self._n_arms, self._seen + 1):
-            return int(rng.integers(self._n_arms))
-        return self._learner.select(rng)
+        arm, probing = _probe(self._detector, self._seen, rng.random())
+        return int(arm) if probing else self._learner.select(rng)
 
     def select_batch(self, rng: Generator, n: int, among: Sequence[int] | None = None) -> list[int]:
-        own = rng.random(n) >= chance_of_exploring(self._n_arms, self._seen + 1)
-        picks = rng.choice(self._n_arms if among is None else np.unique(among), n)
+        picks, probing = _probe(self._detector, self._seen, rng.random(n))
+        own = ~(probing if among is None else probing & np.isin(picks, among))
         picks[own] = self._learner.select_batch(rng, int(own.sum()), among)
         return picks.tolist()
 

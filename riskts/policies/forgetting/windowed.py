@@ -28,9 +28,10 @@ class Windowed(Forgetful):
 
     A built-in policy lets go of one reward a round. A plain-Python policy, `TopTwo` and a policy
     with milestones are instead fed the whole window again before each pick.
+    `OptimisticGittins` renews its draws at other rewards than a fresh learner would.
 
     Args:
-        policy: Any policy but `Windowed` and `Restarting`.
+        policy: Any policy that takes no contexts, but `Windowed` and `Restarting`.
         rounds: How many rewards it keeps.
 
     Examples:
