@@ -20,7 +20,6 @@ from scipy import stats
 import riskts as rt
 from baselines import ExploreThenCommit, RhoLCB
 from experiments import problems
-from experiments.flight_data import flights_bandit
 from experiments.study import SEED, Study
 
 THOMPSON = "Thompson"
@@ -31,7 +30,7 @@ MARKERS = {
     "tuned UCB": "v",
     "tuned commit": "x",
 }
-LONG_BEDS = ("close coins", "normals", "gumbels")
+LONG_BEDS = ("conversions", "yields", "scores, CVaR")
 
 
 @dataclass(frozen=True)
@@ -88,43 +87,48 @@ class Bed:
 def tuning_beds(n_problems: int) -> list[Bed]:
     mean, cvar, bounded = rt.Mean(), rt.CVaR(0.1), rt.NonparametricModel(upper=1)
     coins = np.random.default_rng(100).random((n_problems, 10)).tolist()
-    multinomials, flights = problems.random_multinomials(n_problems, 100), flights_bandit()
-    normals = problems.normals([0, 0.5, -0.3, 1], [0.5, 1, 0.5, 1.5])
+    clicks = problems.bernoulli([0.1, 0.06, 0.05, 0.05, 0.03, 0.03, 0.02, 0.01])
+    multinomials, stars = problems.random_multinomials(n_problems, 100), problems.STARS
+    ratings = problems.random_ratings(n_problems, 2)
+    normals = problems.normals([1, 0.8, 0.5, 0.4, 0, -0.5], [1] * 6)
+    funds = problems.normals([0.3, 0.6, 1, 0.1, 1.2], [0.4, 0.7, 1.5, 0.3, 2])
+    gumbels = [stats.gumbel_l(*pair) for pair in [(0, 0.5), (1, 1.2), (-0.5, 0.4), (0, 1)]]
     return [
         Bed("random coins", list(map(problems.bernoulli, coins)), mean, rt.BetaModel()),
         Bed("two coins", problems.bernoulli([0.8, 0.9]), mean, rt.BetaModel()),
+        Bed("clicks", clicks, mean, rt.BetaModel()),
         Bed("multinomials", multinomials, cvar, rt.DirichletModel(problems.TENTHS, prior=1)),
+        Bed("stars, variance", ratings, rt.MeanVariance(0.5), rt.DirichletModel(stars)),
+        Bed("normals", normals, mean, rt.GaussianModel(sigma=1)),
+        Bed("funds, entropic", funds, rt.Entropic(1), rt.GaussianModel(), has_rivals=False),
         Bed("Beta arms", problems.beta_arms(), cvar, bounded),
-        Bed("flights", flights, cvar, rt.NonparametricModel(flights.bounds[1]), has_rivals=False),
         Bed("rare disaster", problems.rare_disaster(), cvar, bounded),
-        Bed("unequal normals", normals, cvar, rt.GaussianModel()),
+        Bed("gumbels", rt.Bandit(gumbels), rt.CVaR(0.2), rt.NonparametricModel()),
     ]
 
 
 def reported_beds(n_problems: int) -> list[Bed]:
     mean, beta, bounded = rt.Mean(), rt.BetaModel(), rt.NonparametricModel(upper=1)
-    stars, blend = rt.DirichletModel(problems.STARS), 0.5 * mean + 0.5 * rt.CVaR(0.25)
-    floored = rt.Constrained(mean, rt.CVaR(0.2), at_least=0.3, penalty=3)
-    clicks = problems.bernoulli([0.1, 0.06, 0.05, 0.05, 0.03, 0.03, 0.02, 0.01])
-    normals = problems.normals([1, 0.8, 0.5, 0.4, 0, -0.5], [1] * 6)
-    funds = problems.normals([0.3, 0.6, 1, 0.1, 1.2], [0.4, 0.7, 1.5, 0.3, 2])
-    gumbels = rt.Bandit(
-        [stats.gumbel_l(*pair) for pair in [(0, 0.5), (1, 1.2), (-0.5, 0.4), (0, 1)]]
-    )
-    betas = rt.Bandit(
-        [stats.beta(*shape) for shape in [(12, 10), (6, 4), (2, 1), (20, 22), (3, 3)]]
-    )
+    stars, rng = rt.DirichletModel(problems.STARS), np.random.default_rng(200)
+    floored = rt.Constrained(mean, rt.CVaR(0.2), at_least=2, penalty=2)
+    variance = rt.MeanVariance(0.5)
+    conversions = problems.bernoulli([0.12, 0.15, 0.2, 0.08, 0.1])
+    cures = list(map(problems.bernoulli, rng.beta(4, 4, (n_problems, 6)).tolist()))
+    yields = problems.normals([10, 11, 12, 9, 10.5, 8, 11.3], [2] * 7)
+    machines = problems.normals([5, 5.6, 6.2, 4.6], [0.6, 1.1, 1.8, 0.5])
+    scores = [stats.beta(*shape) for shape in [(7, 3), (14, 9), (3, 1.5), (9, 8), (5, 4)]]
+    waits = [stats.gamma(*each) for each in [(2, 0, 1.5), (9, 0, 0.3), (4, 0, 0.5), (1, 0, 3)]]
+    peaks = [stats.triang(peak) for peak in (0.3, 0.5, 0.65, 0.8)]
     return [
-        Bed("clicks", clicks, mean, beta),
-        Bed("close coins", problems.bernoulli([0.55, 0.5, 0.45, 0.4, 0.3]), mean, beta),
-        Bed("stars, blend", problems.random_ratings(n_problems, 1), blend, stars),
-        Bed("stars, variance", problems.random_ratings(n_problems, 2), rt.MeanVariance(0.5), stars),
-        Bed("normals", normals, mean, rt.GaussianModel(sigma=1)),
-        Bed("funds, entropic", funds, rt.Entropic(1), rt.GaussianModel(), has_rivals=False),
-        Bed("truncated normals", problems.hard(), rt.CVaR(0.25), bounded),
-        Bed("gumbels", gumbels, rt.CVaR(0.2), rt.NonparametricModel()),
-        Bed("Betas, floor", betas, floored, bounded, has_rivals=False),
-        Bed("Betas, quantile", betas, rt.VaR(0.25), bounded, has_rivals=False),
+        Bed("conversions", conversions, mean, beta),
+        Bed("random cures", cures, mean, beta),
+        Bed("stars, Wang", problems.random_ratings(n_problems, 201), rt.Wang(0.5), stars),
+        Bed("stars, floor", problems.random_ratings(n_problems, 202), floored, stars),
+        Bed("yields", yields, mean, rt.GaussianModel(sigma=2)),
+        Bed("machines, variance", machines, variance, rt.GaussianModel(), has_rivals=False),
+        Bed("scores, CVaR", rt.Bandit(scores), rt.CVaR(0.2), bounded),
+        Bed("gammas, CVaR", rt.Bandit(waits), rt.CVaR(0.3), rt.NonparametricModel()),
+        Bed("triangles, median", rt.Bandit(peaks), rt.VaR(0.5), bounded, has_rivals=False),
     ]
 
 

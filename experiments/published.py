@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 import riskts as rt
-from baselines import BrownUCB, CVaRUCB
+from baselines import BrownUCB, CVaRUCB, SubSampling
 from experiments.problems import TENTHS, UNIT, bernoulli, clipped_normals, random_multinomials
 from experiments.study import SEED, Study
 
@@ -32,15 +32,14 @@ class Row:
 
     name: str
     bandit: rt.Bandit
-    model: Any
+    policy: Any
     regret: Decimal
     sd: float
 
     def simulate(self, runs: int, *, progress: bool = False) -> xr.Dataset:
-        policies = {"Thompson": rt.ThompsonSampling(rt.Mean(), self.model)}
         return rt.simulate(
             self.bandit,
-            policies,
+            {type(self.policy).__name__: self.policy},
             rt.Mean(),
             horizon=PUBLISHED_HORIZON,
             runs=runs,
@@ -51,7 +50,7 @@ class Row:
 
     def beside(self, result: xr.Dataset) -> dict[str, Any]:
         """Their figure and ours. `z` is the difference in its own standard errors."""
-        regrets = result["regret"].sel(policy="Thompson", t=PUBLISHED_HORIZON).to_numpy()
+        regrets = result["regret"].isel(policy=0).sel(t=PUBLISHED_HORIZON).to_numpy()
         ours, our_sd = regrets.mean(), regrets.std(ddof=1)
         difference = ours - float(self.regret)
         error = math.sqrt(self.sd**2 / PUBLISHED_RUNS + our_sd**2 / len(regrets))
@@ -70,16 +69,20 @@ class Row:
 
 
 def published_rows() -> list[Row]:
-    beta, nonparametric = rt.BetaModel(), rt.NonparametricModel(upper=1)
+    models = rt.BetaModel(), rt.GaussianModel(sigma=1), rt.NonparametricModel(upper=1)
+    beta, gaussian, nonparametric = (rt.ThompsonSampling(rt.Mean(), model) for model in models)
+    duels, floored = SubSampling(rt.Mean()), clipped_normals([0, 0.2], 0.3)
     rare = bernoulli([0.1] + 3 * [0.01] + 3 * [0.03] + 3 * [0.05])
     normals = rt.Bandit([stats.norm(mean, 1) for mean in (1.5, 1, 0.5, 0)])
     narrow, wide = clipped_normals([0.5, 0.6], 0.1), clipped_normals([0.4, 0.5, 0.6, 0.7], 1)
     return [
         Row("two_bernoulli", bernoulli([0.8, 0.9]), beta, Decimal("11.2"), 10.0),
         Row("ten_bernoulli", rare, beta, Decimal("94.2"), 15.8),
-        Row("four_normal", normals, rt.GaussianModel(sigma=1), Decimal("49.7"), 26.9),
+        Row("four_normal", normals, gaussian, Decimal("49.7"), 26.9),
         Row("two_clipped_normal", narrow, nonparametric, Decimal("4.2"), 0.6),
         Row("four_clipped_normal", wide, nonparametric, Decimal("70"), 39.4),
+        Row("two_clipped_normal_subsampling", narrow, duels, Decimal("1.5"), 0.7),
+        Row("two_floored_normal_subsampling", floored, duels, Decimal("4.6"), 2.4),
     ]
 
 
@@ -92,7 +95,7 @@ def repeat_rows(study: Study) -> None:
         comparisons[row.name] = row.beside(result)
     table = pd.DataFrame.from_dict(comparisons, orient="index").rename_axis("arms")
     study.table("rows", table, f"Regret in the mean after {PUBLISHED_HORIZON:,} rounds")
-    with study.figure("published", panel=(7.5, 2.8)) as (ax,):
+    with study.figure("published", panel=(8.5, 3.4)) as (ax,):
         plot_agreement(table, ax)
 
 

@@ -37,6 +37,7 @@ def cautions(summary: Summary) -> list[Caution]:
         *_filled_cells(beliefs.evidence),
         *_ties_in_the_tail(summary),
         *_weak_lead(summary),
+        *_missed_floor(summary),
     ]
 
 
@@ -86,6 +87,25 @@ def _ties_in_the_tail(summary: Summary) -> Iterator[Caution]:
             f"{risk!r} cannot tell {listed(labels)} apart: the best arms tie in "
             f"{len(ties) / len(leaders):.0%} of the draws, since one reward fills the tail of "
             "each. Try a larger alpha",
+        )
+
+
+def _missed_floor(summary: Summary) -> Iterator[Caution]:
+    if "prob_feasible" not in summary.table:
+        return
+    leader, chances = summary.ranking()[0], summary.table["prob_feasible"].to_numpy()
+    if chances[leader] < 0.5:
+        label = summary.beliefs.evidence.labels[leader]
+        advice = (
+            "Another arm probably meets it: raise penalty to make the floor count for more"
+            if np.nanmax(chances) >= 0.5
+            else "So does every arm with an estimate"
+        )
+        yield Caution(
+            Doubt.MISSED_FLOOR,
+            (label,),
+            f"{quoted(label)} leads, but probably misses the floor: its chance of meeting it is "
+            f"{chances[leader]:.0%}. {advice}",
         )
 
 

@@ -50,7 +50,7 @@ def grid_over(sample: Sample, risk: Risk) -> Floats:
 def sensitive_places(sample: Sample, risk: Risk) -> Integers:
     """A few ascending positions that no bin may straddle: at ρ's jumps, and in the far tails."""
     ends = np.cumsum(sample.counts)
-    levels = {level for _, part in Evaluator(risk).terms for level in Evaluator(part).window}
+    levels = {level for part in plain_parts(risk) for level in Evaluator(part).window}
     ranks = [np.linspace(*_ranks_near(level, ends[-1], 3), 5) for level in levels - {0, 1}]
     far = ends[-1] / 100 / 2.0 ** np.arange(max(math.log2(ends[-1] / 100 / SINGLE_AT_EACH_END), 0))
     by_rank = ends.searchsorted(np.concatenate([*ranks, far, ends[-1] - far]))

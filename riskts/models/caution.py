@@ -23,6 +23,7 @@ class Doubt(Enum):
     ALL_BORROWED = auto()  # an arm has no reward in this segment
     FAR_CONTEXT = auto()  # the features are unlike any that an arm met
     MISFIT = auto()  # an arm's residuals depend on the features
+    MISSED_FLOOR = auto()  # the leader more likely than not breaks a constraint
     OWN_MODEL = auto()  # whatever a user's model said
 
 

@@ -51,14 +51,7 @@ def plot_stopping(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
         ends = np.sort(played[met == 1])
         steps = np.unique(np.r_[0, ends[:: 1 + len(ends) // _MOST_STEPS], np.nanmax(rounds)])
         shares = ends.searchsorted(steps, "right") / max(np.isfinite(played).sum(), 1)
-        handles += ax.step(
-            steps,
-            shares,
-            where="post",
-            color=style.COLOURS[row % len(style.COLOURS)],
-            linestyle=style.DASHES[row % len(style.DASHES)],
-            label=label,
-        )
+        handles += ax.step(steps, shares, where="post", label=label, **lines[row])
     ax.set_xlim(0, 1.02 * np.nanmax(rounds))
     ax.set_ylim(0, 1.02)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -20,22 +20,27 @@ from riskts.models.snapshots import draw_rho, new_snapshots, shared_part, take_s
 from riskts.models.state import Capacity, absorb, draw_scores, with_capacity
 from riskts.policies.learner import observe, score
 from riskts.risks import Risk
-from riskts.rows import ROW, Row
+from riskts.rows import Row, Table
 
 KEPT = 128
 """Draws are made so many at a time, and so many of the highest are kept."""
 _MOST_DRAWS = 2**20
-_DRAWS_PER_FUTURE, _DRAWS_PER_IDLE_ROUND = 2, 16
-_GROWTH = 20  # a snapshot lasts until its rewards have grown by one part in so many
+_DRAWS_PER_OUTLOOK, _DRAWS_PER_IDLE_ROUND = 20, 16
+_GROWTH = 20  # a snapshot lasts until its rewards have grown by one part in so many,
+_LEEWAY = 0.5  # or their mean has moved by so many standard errors
 
 DRAWS = np.dtype(
     [
         ("rewards", np.int64),  # of the arm, in its snapshot
         ("arrived", np.int64),  # of all arms, when that was taken
         ("due", np.int64),  # the arm's rewards at its next snapshot
+        ("average", np.float64),  # of the rewards in the snapshot
+        ("leeway", np.float64),  # how far it may move before the next
         ("shared_part", np.float64),  # the posterior's, when the draws were made
         ("made", np.int64),
         ("median", np.float64),
+        ("first_wanted", np.int64),  # a snapshot of fewer rewards would be replaced unused
+        ("taken", np.int64),  # whether the snapshot has been copied from the posterior
     ]
 )
 
@@ -50,7 +55,6 @@ class GittinsState(NamedTuple):
     excess: Floats  # their running sums, less the median from each
     stream: Reseedable
     fresh: Floats  # scratch: new draws
-    part: Any  # scratch: one ROW
     nobody: Any  # false for every arm
 
 
@@ -58,19 +62,16 @@ def new_state(
     ledger: Ledger, posterior: Any, risk: Risk, horizon: float, *, compiled: bool
 ) -> GittinsState:
     n_arms, as_needed = len(ledger.scores), np.asarray if compiled else with_attributes
-    draws = np.zeros(n_arms, DRAWS)
-    draws["due"] = 1
     return GittinsState(
         ledger=ledger,
         posterior=posterior,
         snapshots=new_snapshots(posterior, risk, n_arms),
         horizon=horizon,
-        draws=as_needed(draws),
+        draws=as_needed(np.zeros(n_arms, DRAWS)),
         highest=np.zeros((n_arms, KEPT)),
         excess=np.zeros((n_arms, KEPT)),
         stream=new_reseedable(),
         fresh=np.empty(KEPT),
-        part=as_needed(np.zeros(1, ROW)),
         nobody=np.zeros(n_arms, np.bool_),
     )
 
@@ -82,26 +83,43 @@ def _with_capacity(state: GittinsState, capacity: Capacity) -> GittinsState:
 
 @observe.register(GittinsState)
 def _observe(state: GittinsState, row: Row) -> None:
-    tally, draws, left = state.ledger.arms[row.arm], state.draws[row.arm], row.count
-    if tally.squares == 0 and row.reward != tally.average:
-        draws.due = tally.observed + 1  # draws that have seen no spread could starve the arm
-    part = state.part[0]
-    part.arm, part.reward = row.arm, row.reward
-    while left > 0:  # a snapshot may fall due within a counted row
-        part.count = min(left, draws.due - tally.observed)
-        left -= part.count
-        record_reward(state.ledger, part.arm, part.reward, part.count)
-        absorb(state.posterior, part)
-        if tally.observed == draws.due:
-            renew_snapshot(state, part.arm)
+    record_reward(state.ledger, row.arm, row.reward, row.count)
+    absorb(state.posterior, row)
+    if _is_outdated(state.draws[row.arm], state.ledger.arms[row.arm]):
+        renew_snapshot(state, row.arm)
+
+
+@inline
+def _is_outdated(draws: Any, tally: Any) -> bool:
+    """Sorted rows, a disaster, or an arm's first different reward make a snapshot wrong early."""
+    return tally.observed >= draws.due or abs(tally.average - draws.average) > draws.leeway
 
 
 @inline
 def renew_snapshot(state: GittinsState, arm: int) -> None:
-    draws, rewards = state.draws[arm], state.ledger.arms[arm].observed
-    _take_snapshot(state, np.int64(arm))
-    draws.rewards, draws.arrived = rewards, state.ledger.clock[0].arrived
-    draws.due, draws.made = rewards + max(rewards // _GROWTH, 1), 0
+    draws = state.draws[arm]
+    _start_afresh(draws, state.ledger.arms[arm])
+    draws.arrived, draws.taken = state.ledger.clock[0].arrived, False
+    if draws.rewards >= draws.first_wanted:
+        _take_snapshot(state, np.int64(arm))
+
+
+@inline
+def _start_afresh(draws: Any, tally: Any) -> None:
+    n = tally.observed
+    draws.rewards, draws.due, draws.made = n, n + max(n // _GROWTH, 1), 0
+    draws.average, draws.leeway = tally.average, _LEEWAY * math.sqrt(tally.squares) / max(n, 1)
+
+
+@kernel
+def rehearse(ledger: Ledger, draws: Any, table: Table) -> None:
+    """Bring these two, which are copies, to where the rows will leave them."""
+    for position in range(len(table)):
+        row = table[position]
+        if row.count > 0:
+            record_reward(ledger, row.arm, row.reward, row.count)
+            if _is_outdated(draws[row.arm], ledger.arms[row.arm]):
+                _start_afresh(draws[row.arm], ledger.arms[row.arm])
 
 
 @score.register(GittinsState)
@@ -115,7 +133,7 @@ def _score(state: GittinsState, rng: Generator, winner_only: bool) -> None:
             draws.shared_part, draws.made = shared, 0
         while draws.made < _draws_needed(state, draws):
             _draw_more(state, arm)
-        future = _future(state, current_round(ledger), pulls_of(tally))
+        future = _future(_outlook(state, current_round(ledger), pulls_of(tally)))
         if math.isfinite(draws.median):
             bonus = _bonus(state.highest[arm], state.excess[arm], draws.median, future / draws.made)
             # Pulls that the snapshot lacks will narrow the posterior, pending ones too.
@@ -127,36 +145,41 @@ def _score(state: GittinsState, rng: Generator, winner_only: bool) -> None:
 
 
 @inline
-def _future(state: GittinsState, t: int, pulls: int) -> float:
+def _outlook(state: GittinsState, t: int, pulls: int) -> float:
+    """The rounds to come, for each pull that the arm has had."""
+    return (state.horizon - t if t <= state.horizon else t + 500) / (pulls + 1)
+
+
+@inline
+def _future(outlook: float) -> float:
     """f: how much the rounds to come weigh against this one."""
-    if t <= state.horizon:
-        return 4 * (state.horizon - t) / (pulls + 1)
-    return 4 * (t + 500) / (pulls + 1)
+    return 2.5 * outlook * math.sqrt(math.sqrt(outlook))
 
 
 @inline
 def _draws_needed(state: GittinsState, draws: Any) -> float:
-    """The index lies where about one draw in f is higher, so it needs draws in proportion to f.
+    """Too few draws put the index too low, and a starved arm costs every round that is left.
 
-    Too few put it too low. That matters only if the arm then waits, so they grow as it does.
+    That matters only if the arm then waits, so they grow as it does. They never fall.
     """
     arrived = state.ledger.clock[0].arrived
-    then = _future(state, draws.arrived + 1, draws.rewards)
-    now = _future(state, arrived + 1, draws.rewards)
+    then = _outlook(state, draws.arrived + 1, draws.rewards)
+    now = _outlook(state, arrived + 1, draws.rewards)
     affordable = float(_DRAWS_PER_IDLE_ROUND) * (arrived - draws.arrived)
-    return max(min(_DRAWS_PER_FUTURE * max(then, now), affordable, _MOST_DRAWS), 1)
+    return max(min(_DRAWS_PER_OUTLOOK * max(then, now), affordable, _MOST_DRAWS), 1)
 
 
 @deferred()
 def _take_snapshot(state: GittinsState, arm: Any) -> None:
     take_snapshot(state.posterior, state.snapshots, state.ledger, arm)
+    state.draws[arm].taken = True
 
 
 @deferred()
 def _draw_more(state: GittinsState, arm: int) -> None:
     draws, highest = state.draws[arm], state.highest[arm]
-    if draws.rewards == 0:
-        _take_snapshot(state, arm)  # of the prior
+    if not draws.taken:  # the prior, or an update that was interrupted
+        _take_snapshot(state, arm)
     rng = reseeded(state.stream, (draws.rewards, draws.arrived, draws.made))
     draw_rho(state.posterior, state.snapshots, arm, rng, state.fresh)
     if draws.made == 0:

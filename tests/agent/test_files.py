@@ -14,7 +14,7 @@ import pytest
 import xarray as xr
 
 import riskts as rt
-from baselines import UCB, CVaRUCB, EpsilonGreedy, ExploreThenCommit, SuccessiveRejects
+from baselines import UCB, CVaRUCB, EpsilonGreedy, ExploreThenCommit, SubSampling, SuccessiveRejects
 
 BETA = rt.ThompsonSampling(rt.Mean(), rt.BetaModel())
 RISK = rt.CVaR(0.25)
@@ -52,6 +52,13 @@ def path(tmp_path):
         (rt.ThompsonSampling(RISK, rt.GaussianModel()), 3),
         (rt.ThompsonSampling(RISK, Bootstrap()), 3),
         (rt.OptimisticThompson(RISK, rt.NonparametricModel(1), taper=True), 3),
+        (rt.OptimisticGittins(rt.Mean(), rt.BetaModel()), 0),
+        (rt.OptimisticGittins(RISK, rt.DirichletModel(np.linspace(0, 1, 11))), 1),
+        (rt.OptimisticGittins(RISK, rt.NonparametricModel(1)), 3),
+        (rt.OptimisticGittins(RISK, rt.NonparametricModel(), anytime=True), 3),
+        (rt.OptimisticGittins(RISK, rt.GaussianModel()), 3),
+        (rt.OptimisticGittins(RISK, Bootstrap()), 3),
+        (SubSampling(RISK), 3),
         (UCB(0.5), 1),
         (CVaRUCB(0.25, (0, 1)), 3),
         (EpsilonGreedy(RISK, 0.3), 3),

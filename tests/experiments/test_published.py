@@ -15,6 +15,8 @@ RUNS = {
     "four_normal": 300,
     "two_clipped_normal": 60,
     "four_clipped_normal": 40,
+    "two_clipped_normal_subsampling": 50,
+    "two_floored_normal_subsampling": 50,
 }
 
 
@@ -48,7 +50,7 @@ def test_published(run_quickly):
     output = run_quickly("published")
     assert output.figures() == {"published", "multinomials"}
     rows = output.table("rows")
-    assert list(rows["published"]) == [11.2, 94.2, 49.7, 4.2, 70]
+    assert list(rows["published"]) == [11.2, 94.2, 49.7, 4.2, 70, 1.5, 4.6]
     for name, ours in rows["ours"].items():
         assert ours == pytest.approx(float(output.result(name)["regret"].isel(t=-1).mean()))
 

@@ -236,3 +236,9 @@ def test_lower_bound_needs_an_arm_to_exceed_the_best():
 
 def test_lower_bound_without_gaps_is_zero():
     assert rt.lower_bound(rt.Bandit([ELEVEN, ELEVEN]), rt.CVaR(0.3)) == 0
+
+
+def test_lower_bound_of_a_list_is_an_array():
+    bandits = [rt.Bandit([stats.bernoulli(p), stats.bernoulli(0.9)]) for p in (0.5, 0.8)]
+    expected = [0.4 / kl(0.5, 0.9), 0.1 / kl(0.8, 0.9)]
+    np.testing.assert_allclose(rt.lower_bound(bandits, rt.Mean()), expected, 1e-6, strict=True)
