@@ -25,7 +25,7 @@ def quantiles(distribution):
 
 def indices(policy, rewards, horizon, copies=40):
     """The index of arms with equal rewards, each from draws of its own, after they have waited."""
-    agent = rt.Agent(policy, copies + 1, horizon=horizon)
+    agent = rt.Agent(policy, range(copies + 1), horizon=horizon)
     values, counts = np.unique(rewards, return_counts=True)
     for arm in range(copies):
         agent.update([arm] * len(values), values, count=counts)
@@ -68,7 +68,7 @@ def assert_near(found, expected, posterior):
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("left", [40, 1000, None])
+@pytest.mark.parametrize("left", [1000, None])
 def test_the_index_solves_its_equation(case, left):
     model, risk, rewards, posterior = CASES[case]
     t = 40 * len(rewards) + WAIT + 1
@@ -100,6 +100,14 @@ def test_a_users_model_gets_the_index_of_its_posterior():
     assert_near(found, solve(posterior, 5800 - t, 20), posterior)
 
 
+def test_in_the_last_rounds_the_index_falls_to_the_median():
+    policy, posterior = rt.OptimisticGittins(MEAN, rt.BetaModel()), quantiles(stats.beta(7, 15))
+    t, median = 40 * 20 + WAIT + 1, np.median(posterior)
+    assert_near(indices(policy, COINS, t)[0], median, posterior)
+    # Only the highest draws are kept, so it gets there early.
+    assert median < indices(policy, COINS, t + 40)[0].mean() < solve(posterior, 40, 20)
+
+
 def test_anytime_and_a_horizon_gone_by_are_as_no_horizon():
     policy, anytime = (rt.OptimisticGittins(MEAN, rt.BetaModel(), flag) for flag in (False, True))
     expected, _ = indices(policy, COINS, None, 2)
@@ -129,7 +137,7 @@ def test_a_disaster_counts_at_once():
 
 
 def test_a_batch_spreads_as_pending_pulls_narrow_an_arm():
-    agent = rt.Agent(rt.OptimisticGittins(MEAN, rt.BetaModel()), 3, rng=0, horizon=10_000)
+    agent = rt.Agent(rt.OptimisticGittins(MEAN, rt.BetaModel()), range(3), rng=0, horizon=10_000)
     agent.update([0, 0, 1, 1, 2, 2], [1, 0] * 3, count=[6, 4, 6, 4, 100, 900])
     picks = np.bincount(agent.select(100), minlength=3)
     assert picks[2] == 0
@@ -144,13 +152,13 @@ def test_a_batch_spreads_as_pending_pulls_narrow_an_arm():
 def test_the_indices_follow_from_the_history_alone(model):
     """Through bins, a moving exploring atom, counts, batches, and the end of the horizon."""
     policy, rng = rt.OptimisticGittins(TAIL, model), np.random.default_rng(0)
-    live = rt.Agent(policy, 3, rng=0, horizon=400)
+    live = rt.Agent(policy, range(3), rng=0, horizon=400)
     for step in range(120):
         picks = live.select(3)
         rewards = rng.beta(np.add(picks, 3), 4).round(2)
         live.update(picks, rewards, count=rng.integers(1, 3, 3))
         if step % 10 == 9:
-            replayed, history = rt.Agent(policy, 3, horizon=400), live.history
+            replayed, history = rt.Agent(policy, range(3), horizon=400), live.history
             replayed.update(history["arm"], history["reward"], count=history["count"])
             np.testing.assert_array_equal(replayed.scores(), live.scores())
 

@@ -88,7 +88,7 @@ class Discounted(rt.IndexPolicy):
 
 @pytest.mark.parametrize("risk", [RISK, rt.Constrained(rt.Mean(), RISK, 0.5) - rt.Variance()])
 def test_a_hook_gets_the_rewards_in_order_with_counts_repeated(risk):
-    agent, rng = rt.Agent(Discounted(risk, 0.9), 3), np.random.default_rng(1)
+    agent, rng = rt.Agent(Discounted(risk, 0.9), range(3)), np.random.default_rng(1)
     arms, rewards, counts = np.arange(90) % 3, rng.random(90), rng.integers(1, 4, 90)
     for end in range(6, 91, 6):  # the store grows and moves many times
         agent.update(arms[end - 6 : end], rewards[end - 6 : end], count=counts[end - 6 : end])
@@ -133,7 +133,7 @@ def test_rewards_are_kept_only_on_request():
 
 
 def test_too_many_repeats_are_refused_and_nothing_is_applied():
-    agent = rt.Agent(SubSampling(RISK), 2)
+    agent = rt.Agent(SubSampling(RISK), range(2))
     with pytest.raises(ValueError, match="holds each reward singly"):
         agent.update([0, 1], [1, 0], count=[1, 10**9])
     assert len(agent.history) == 0

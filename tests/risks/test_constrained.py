@@ -56,7 +56,7 @@ def test_bad_arguments_are_refused(arguments, message):
 
 
 WILD_AND_SAFE = rt.Bandit(
-    [rt.Discrete(GRADES, [0.25, 0, 0.75]), rt.Discrete(GRADES, [0, 0.8, 0.2])]
+    [rt.Discrete(GRADES, [0.38, 0, 0.62]), rt.Discrete(GRADES, [0, 0.8, 0.2])]
 )
 
 
@@ -70,7 +70,7 @@ def test_every_model_gives_up_the_best_mean_for_the_floor(policy, model):
     runs = 2 if isinstance(model, Bootstrap) else 8
     policies = {"p": policy(FLOORED, model)}
     result = rt.simulate(WILD_AND_SAFE, policies, FLOORED, horizon=200, runs=runs, rng=0)
-    np.testing.assert_allclose(result.rho, [0.75 - 3 * 0.4, 0.6])
+    np.testing.assert_allclose(result.rho, [0.62 - 3 * 0.4, 0.6])
     assert result.pulls.isel(t=-1).sel(arm=1).mean() > 150
 
 
