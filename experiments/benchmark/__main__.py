@@ -12,11 +12,21 @@ from importlib.metadata import PackageNotFoundError, version
 import pandas as pd
 import psutil
 
-from experiments.benchmark import change, contexts, reports, scaling, stopping, waiting
+from experiments.benchmark import (
+    change,
+    contexts,
+    regret,
+    reports,
+    scaling,
+    serving,
+    stopping,
+    waiting,
+)
 from experiments.benchmark.targets import Row, Targets
 from experiments.study import Study
 
 _FURTHER_ROWS = [
+    regret.rows,
     reports.rows,
     stopping.studies,
     stopping.verdicts,
