@@ -170,3 +170,15 @@ def test_it_has_clearly_less_regret_than_thompson_sampling():
     result = rt.simulate(bandit, policies, MEAN, horizon=1000, runs=150, rng=0, checkpoints=1)
     table = rt.compare(result, reference="Thompson")
     assert table["excess_high"]["Gittins"] < -0.15 * table["regret"]["Thompson"]
+
+
+@pytest.mark.parametrize("order", [np.sort, np.asarray])
+def test_many_rows_at_once_leave_the_indices_of_a_few_at_a_time(order):
+    rng = np.random.default_rng(0)
+    arms, rewards = rng.integers(3, size=4000), order(rng.random(4000))
+    policy = rt.OptimisticGittins(TAIL, rt.NonparametricModel())
+    at_once, in_parts = policy.start(3, None), policy.start(3, None)
+    at_once.update_many(arms, rewards)
+    for part in np.split(np.arange(4000), 40):
+        in_parts.update_many(arms[part], rewards[part])
+    np.testing.assert_array_equal(at_once.scores(RNG), in_parts.scores(RNG))
