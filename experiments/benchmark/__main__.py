@@ -33,6 +33,8 @@ _FURTHER_ROWS = [
     *waiting.ROWS,
     contexts.rows,
     change.rows,
+    serving.in_memory,
+    serving.shared,
 ]
 _PACKAGES = ["riskts", "numpy", "numba", "SMPyBandits", "bayesianbandits", "mabwiser"]
 
