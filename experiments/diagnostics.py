@@ -7,6 +7,7 @@ that is not the one the bandits came from.
 
 import re
 import warnings
+from calendar import month_abbr
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import riskts as rt
-from experiments.flight_data import flights_bandit
+from experiments.flight_data import arrivals_by_month, flights_bandit
 from experiments.study import SEED, Study
 
 RISK = rt.CVaR(0.1)
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     policy = rt.ThompsonSampling(RISK, rt.NonparametricModel(upper=bandit.bounds[1]))
     agent = book_flights(study, bandit, policy)
     show_beliefs(study, agent)
+    show_months(study, agent)
     check_models(study, agent)
     check_priors(study)
 
@@ -59,6 +61,17 @@ def show_beliefs(study: Study, agent: rt.Agent) -> None:
     study.save_figure("posterior", rt.plot_posterior(agent, **options))
     study.save_figure("learning", rt.plot_learning(agent, **options))
     study.save_figure("risk_profile", rt.plot_risk_profile(agent, **options))
+
+
+def show_months(study: Study, agent: rt.Agent) -> None:
+    """All the year's flights of those carriers, with the month as the segment."""
+    log = arrivals_by_month()
+    log = log[log["carrier"].isin(agent.arms)]
+    by_month = rt.Agent(
+        rt.ThompsonSampling(RISK, rt.SegmentedModel(agent.policy.model)), agent.arms
+    )
+    by_month.update(log["carrier"], log["reward"], context=np.take(month_abbr[:], log["month"]))
+    study.save_figure("contexts", rt.plot_contexts(by_month, **IN_MINUTES))
 
 
 def check_models(study: Study, agent: rt.Agent) -> None:

@@ -27,6 +27,7 @@ if _typing.TYPE_CHECKING:
     from riskts.plots import (
         plot_arms,
         plot_calibration,
+        plot_contexts,
         plot_learning,
         plot_posterior,
         plot_predictive,
@@ -142,6 +143,7 @@ __all__ = [
     "optimistic_distribution",
     "plot_arms",
     "plot_calibration",
+    "plot_contexts",
     "plot_learning",
     "plot_posterior",
     "plot_predictive",

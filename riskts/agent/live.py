@@ -21,10 +21,10 @@ from riskts.agent.serving import Serving
 from riskts.agent.store import Store
 from riskts.agent.trial import Trial
 from riskts.arms import check_labels
-from riskts.diagnostics.beliefs import Beliefs
 from riskts.models import inference_of
 from riskts.policies import Policy, check_policy, unwrapped
 from riskts.policies.thompson import PosteriorPolicy
+from riskts.rows import Rows
 from riskts.rows.history import History
 from riskts.rows.reading import position_of, read_rows
 from riskts.storage.database import Database, check_not_open
@@ -322,11 +322,11 @@ class Agent(Serving, Reporting):
         return self.policy if policy is None else check_policy(policy)
 
 
-def beliefs_of(agent: Agent, *, optimistic: bool = False, context: Any = None) -> Beliefs:
+def snapshot_of(agent: Agent) -> tuple[Policy, Rows]:
     """What an agent's reports start from, for the plots and the command."""
     if not isinstance(agent, Agent):
         raise TypeError(f"agent must be an Agent, got a {type(agent).__name__}")
-    return Beliefs.of(*agent._snapshot(), optimistic=optimistic, context=context)
+    return agent._snapshot()
 
 
 def _warn_if_untried_arms_take_all(

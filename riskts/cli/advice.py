@@ -7,13 +7,13 @@ import pandas as pd
 
 from riskts._checks import listed, quoted
 from riskts.agent import Agent
-from riskts.agent.live import beliefs_of
+from riskts.agent.live import snapshot_of
 from riskts.cli.cautions import warnings_of
 from riskts.cli.model import choose_model, choose_rule
 from riskts.cli.options import Options
 from riskts.cli.plan import Plan, plan_of
 from riskts.cli.slips import misreadings, remarks
-from riskts.diagnostics.beliefs import Beliefs
+from riskts.diagnostics.beliefs import Beliefs, beliefs_by_context
 from riskts.diagnostics.cautions import cautions
 from riskts.diagnostics.summary import summarise
 from riskts.logs.cells import plain
@@ -22,7 +22,7 @@ from riskts.models.caution import Caution
 from riskts.policies import ThompsonSampling
 from riskts.stopping import Verdict
 
-MOST_ARMS = 1000
+MOST_ARMS, MOST_SEGMENTS = 1000, 300
 LARGEST_REWARD = 1e100
 """Sums of squares stay finite below it."""
 CI_PROB, DRAWS = 0.9, 4000
@@ -39,6 +39,7 @@ class Advice:
 
     options: Options
     log: Log
+    segment: str | None
     agent: Agent
     beliefs: Beliefs
     model_words: str
@@ -53,9 +54,10 @@ class Advice:
     may_be_misread: bool
 
 
-def advise(options: Options) -> Advice:
+def advise(options: Options) -> list[Advice]:
+    """The advice for each segment, or one for a log that has none."""
     log = Log(options.request)
-    arms = _arms(log, options)
+    arms, segments = _arms(log, options), _segments(log, options)
     control = _control(arms, options.control)
     _check_sizes(log, options)
     choice = choose_model(log, options)
@@ -64,27 +66,42 @@ def advise(options: Options) -> Advice:
     (picking,) = np.random.default_rng(options.seed).spawn(1)
     agent = Agent(ThompsonSampling(options.risk, choice.model), arms, rng=picking)
     agent.update(**log.table.assign(reward=options.sign * log.table.reward))
-
-    beliefs = beliefs_of(agent)
     position = None if control is None else arms.index(control)
-    summary = summarise(beliefs, CI_PROB, DRAWS, np.random.default_rng(options.seed), position)
-    found, misread = cautions(summary), list(misreadings(log, options.lower_is_better))
-    return Advice(
-        options,
-        log,
-        agent,
-        beliefs,
-        choice.words,
-        rule_words,
-        _as_costs(summary.table) if options.lower_is_better else summary.table,
-        summary.ranking().tolist(),
-        control,
-        agent.verdict(rule),
-        found,
-        plan_of(agent, summary.table.n, options, picking),
-        [*misread, *warnings_of(options, beliefs, found), *remarks(log, arms)],
-        bool(misread),
-    )
+    misread, remarked = list(misreadings(log, options.lower_is_better)), list(remarks(log, arms))
+
+    def advice_in(beliefs: Beliefs) -> Advice:
+        summary = summarise(beliefs, CI_PROB, DRAWS, np.random.default_rng(options.seed), position)
+        found, segment = cautions(summary), beliefs.context
+        return Advice(
+            options,
+            log,
+            segment,
+            agent,
+            beliefs,
+            choice.words,
+            rule_words,
+            _as_costs(summary.table) if options.lower_is_better else summary.table,
+            summary.ranking().tolist(),
+            control,
+            agent.verdict(rule, context=segment),
+            found,
+            plan_of(agent, segment, summary.table.n, options, picking),
+            [*misread, *warnings_of(options, beliefs, found), *remarked],
+            bool(misread),
+        )
+
+    policy, rows = snapshot_of(agent)
+    each = beliefs_by_context(policy, rows, segments) if segments else [Beliefs.of(policy, rows)]
+    return list(map(advice_in, each))
+
+
+def _segments(log: Log, options: Options) -> list[str]:
+    if len(log.segments) > MOST_SEGMENTS:
+        raise ValueError(
+            f"the command answers for up to {MOST_SEGMENTS} segments, got {len(log.segments):,}; "
+            f"group the values of {quoted(options.request.segment)} into fewer classes"
+        )
+    return log.segments
 
 
 def _arms(log: Log, options: Options) -> list[str]:

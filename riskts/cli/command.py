@@ -48,20 +48,21 @@ def _run(argv: Sequence[str]) -> None:
     flags = parse_flags(argv)
     # Only now, since numba and pandas take seconds to import.
     from riskts.cli.advice import advise
+    from riskts.cli.answer import all_warnings
     from riskts.cli.options import check_options
     from riskts.cli.terminal import as_json, as_text
 
     options = check_options(flags)
-    advice = advise(options)
+    advices = advise(options)
     # First, so that a reader who closes the pipe early still gets the report.
     if options.report is not None:
         from riskts.cli.report import write_report  # matplotlib takes a second to import
 
-        write_report(advice, options.report)
+        write_report(advices, options.report)
     if options.json:
-        for warning in advice.warnings:
+        for warning in all_warnings(advices):
             _tell(f"warning: {warning}")
-    _print(as_json(advice) if options.json else as_text(advice))
+    _print(as_json(advices) if options.json else as_text(advices))
 
 
 def _print(text: str) -> None:

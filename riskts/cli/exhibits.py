@@ -23,6 +23,14 @@ class Exhibit(NamedTuple):
 
 def exhibits_for(advice: Advice) -> Iterator[Exhibit]:
     evidence = advice.beliefs.evidence
+    if advice.segment is not None:
+        yield Exhibit(
+            plots.plot_contexts,
+            "Which arm is best where?",
+            "Each dot is an arm's estimate in a segment, and its line the interval. The bars share "
+            "out the chance of being best.",
+        )
+        return
     if not evidence.n.any():
         return
     yield Exhibit(

@@ -70,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         help="conditions to compare the arms within: a year, a site, a day",
     )
     add("--unit", metavar="COL", help="whose row it is, if a user or patient has several")
+    add("--segment", metavar="COL", help="find the best arm for each of its values")
 
     add = advise.add_argument_group("the rows").add_argument
     add(

@@ -6,11 +6,12 @@ import numpy as np
 
 from riskts.cli.options import Options
 from riskts.logs.reader import Log
-from riskts.models import BetaModel, DirichletModel, Model, NonparametricModel
+from riskts.models import BetaModel, DirichletModel, Model, NonparametricModel, SegmentedModel
 from riskts.policies import ThompsonSampling, check_rewards
 from riskts.stopping import StoppingRule
 
 _LONGEST_SCALE = 11
+_DELTA = 0.05
 
 
 class Choice(NamedTuple):
@@ -22,6 +23,14 @@ class Choice(NamedTuple):
 
 
 def choose_model(log: Log, options: Options) -> Choice:
+    model, words, bounds = plain = _plain_model(log, options)
+    if not log.segments:
+        return plain
+    borrowing = "Each segment borrows from the others, as far as they agree."
+    return Choice(SegmentedModel(model), f"{words.removesuffix('.')}. {borrowing}", bounds)
+
+
+def _plain_model(log: Log, options: Options) -> Choice:
     if options.support is not None:
         return _on_a_scale(log, options, options.support)
     success = 0 if options.lower_is_better else 1
@@ -40,11 +49,15 @@ def choose_rule(log: Log, options: Options, choice: Choice) -> tuple[StoppingRul
     elif choice.bounds is None:
         reason = "a proof needs both --best and --worst"
     else:
-        rule = StoppingRule(options.risk, tolerance=options.tolerance, bounds=choice.bounds)
-        return rule, f"proved. It stops for a wrong arm at most {rule.delta:.0%} of the time."
-    rule = StoppingRule(options.risk, tolerance=options.tolerance)
-    aim = f"It aims to stop for a wrong arm at most {rule.delta:.0%} of the time"
-    return rule, f"approximate. {aim}; {reason}."
+        reason = None
+    risk, tolerance, bounds = options.risk, options.tolerance, None if reason else choice.bounds
+    rule = StoppingRule(risk, _DELTA / max(len(log.segments), 1), tolerance, bounds)
+    promise = f"for a wrong arm at most {_DELTA:.0%} of the time"
+    if log.segments:
+        promise += ", in all segments together, and judges each on its own rows alone"
+    if reason is None:
+        return rule, f"proved. It stops {promise}."
+    return rule, f"approximate. It aims to stop {promise}; {reason}."
 
 
 def _yes_or_no(log: Log, options: Options) -> Choice:

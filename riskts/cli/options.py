@@ -49,6 +49,11 @@ def check_options(given: argparse.Namespace) -> Options:
         raise ValueError(f"--seed must be 0 or more, got {given.seed}")
     if given.worst is not None and given.support is not None:
         raise ValueError("--worst is not allowed with --support, which gives the worst reward too")
+    if given.segment is not None and (given.block or given.unit is not None):
+        raise ValueError(
+            "--segment cannot go with --block or --unit; ask about one segment at a time with "
+            "--where, or about all of them together by adding the column to --block"
+        )
     if (tolerance := _number("--tolerance", given.tolerance, given.decimal)) < 0:
         raise ValueError(f"--tolerance must be 0 or more, got {given.tolerance}")
     risk = parse_risk(given.risk)
@@ -86,6 +91,7 @@ def _request(given: argparse.Namespace) -> Request:
         trials=given.trials,
         block=[name for names in given.block for name in _labels(names) or [names]],
         unit=given.unit,
+        segment=given.segment,
         drop_missing=given.drop_missing,
         encoding=given.encoding,
         decimal=given.decimal,

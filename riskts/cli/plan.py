@@ -16,28 +16,30 @@ class Plan(NamedTuple):
     shares: pd.Series | None  # by arm, with --floor
 
 
-def plan_of(agent: Agent, rows: pd.Series, options: Options, rng: Generator) -> Plan:
+def plan_of(
+    agent: Agent, segment: str | None, rows: pd.Series, options: Options, rng: Generator
+) -> Plan:
     """`rows` has each arm's number of results."""
     size = USUAL_PICKS if options.next is None else options.next
     if options.floor is None:
-        return Plan(_thompson_picks(agent, rows, size), None)
+        return Plan(_thompson_picks(agent, segment, rows, size), None)
     if round(options.floor * len(rows), 12) > 1:
         raise ValueError(
             f"--floor must be at most 1/{len(rows)}, since each of {len(rows)} arms gets that "
             f"share, got {options.floor:g}"
         )
-    shares = agent.allocation(floor=options.floor)
+    shares = agent.allocation(floor=options.floor, context=segment)
     # Evenly spaced points give each arm its share to within one play, as single draws would not.
     points = (rng.random() + np.arange(size)) / max(size, 1)
     picks = shares.cumsum().iloc[:-1].searchsorted(points, "right")
     return Plan(shares.index[rng.permutation(picks)].tolist(), shares)
 
 
-def _thompson_picks(agent: Agent, rows: pd.Series, size: int) -> list[str]:
+def _thompson_picks(agent: Agent, segment: str | None, rows: pd.Series, size: int) -> list[str]:
     """An arm with no rows could take all of them or none, so it gets an even share."""
     unknown, known = rows.index[rows == 0].tolist(), rows.index[rows > 0].tolist()
     share = max(size // len(rows), 1) if known else size
     first = (unknown * share)[:size]
     if len(first) == size:
         return first
-    return first + agent.select(size - len(first), among=known)
+    return first + agent.select(size - len(first), among=known, context=segment)

@@ -14,25 +14,21 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from riskts._version import __version__
 from riskts.cli import tables, wording
 from riskts.cli.advice import Advice
+from riskts.cli.answer import sections
 from riskts.cli.exhibits import Exhibit, exhibits_for
 from riskts.storage.files import replace_file
 
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def write_report(advice: Advice, path: Path) -> None:
+def write_report(advices: list[Advice], path: Path) -> None:
     source = resources.files("riskts.cli").joinpath("report.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    decision, *reasons = wording.answer(advice)
+    advice = advices[0]  # what is asked of it below is the same in every segment
     page = template.render(
         name=wording.files(advice),
-        decision=decision,
-        reasons=" ".join(reasons),
-        warnings=advice.warnings,
-        tables=filter(None, [tables.arms(advice), tables.lifts(advice), tables.split(advice)]),
+        sections=sections(advices),
         blocks=tables.blocks(advice),
-        picks=len(advice.plan.picks),
-        plan=wording.plan(advice),
         exhibits=[(exhibit, _draw(exhibit, advice)) for exhibit in exhibits_for(advice)],
         setting=wording.setting(advice),
         assumptions=wording.assumptions(advice),

@@ -24,6 +24,8 @@ def misreadings(log: Log, lower_is_better: bool) -> Iterator[str]:
         yield f"{quoted(arm)} counts as an arm. If it sums up the others, delete it."
     if totals := list(filter(_is_a_total, log.block_labels)):
         yield f"{listed(totals)} counts as a block. If it sums up the others, delete it."
+    for segment in filter(_is_a_total, log.segments):
+        yield f"{quoted(segment)} counts as a segment. If it sums up the others, delete it."
     by_arm = {arm: own.to_numpy() for arm, own in table.groupby("arm", sort=False).reward}
     if (
         not totals
@@ -46,6 +48,7 @@ def remarks(log: Log, arms: list[str]) -> Iterator[str]:
     yield from _left_out(log)
     yield from _spelt_alike(arms, "arms")
     yield from _spelt_alike(log.block_labels, "blocks")
+    yield from _spelt_alike(log.segments, "segments")
 
 
 def _suspect(suspect: Suspect) -> str:

@@ -38,6 +38,8 @@ def arms(advice: Advice) -> Table:
         columns["Chance best"] = summary.prob_best.map(percent)
         columns["Expected loss"] = summary.expected_loss.map(number)
         key += " The expected loss is how far the arm is expected to fall short of the true best."
+    if advice.segment is not None:
+        key += " Estimates also borrow from the other segments."
     if "prob_feasible" in summary:
         columns["Meets floor"] = summary.prob_feasible.where(summary.n > 0).map(percent)
         key += " Meets floor is the chance that the arm meets the constraint."
@@ -62,6 +64,33 @@ def lifts(advice: Advice) -> Table | None:
     better = "negative" if advice.options.lower_is_better else "positive"
     key = f"The lift is the arm's figure less that of {control}; a {better} one is better."
     return Table(f"Against {control}", pd.DataFrame(columns), key)
+
+
+def segments(advices: list[Advice]) -> Table:
+    def row(advice: Advice) -> list[str]:
+        summary, verdict = advice.summary, advice.verdict
+        more = f"{verdict.more:,.0f}" if math.isfinite(verdict.more) else NO_FIGURE
+        is_known = summary.n.all() and len(summary) > 1
+        return [
+            str(advice.segment),
+            f"{summary.n.sum():,}",
+            verdict.best if is_known else NO_FIGURE,
+            percent(summary.prob_best[verdict.best]) if is_known else NO_FIGURE,
+            "stop" if verdict.done else "go on",
+            more,
+        ]
+
+    noun = result_noun(advices[0])
+    headings = [
+        "Segment",
+        f"{noun.capitalize()}s",
+        "Ahead",
+        "Chance best",
+        "Decision",
+        f"More {noun}s",
+    ]
+    key = f"Ahead is the arm that did best on the segment's own {noun}s. Each answer follows."
+    return Table("Segment by segment", pd.DataFrame(map(row, advices), columns=headings), key)
 
 
 def split(advice: Advice) -> Table | None:

@@ -4,20 +4,46 @@ import json
 import math
 import textwrap
 import unicodedata
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
-from riskts.cli import tables, wording
+from riskts.cli import wording
 from riskts.cli.advice import Advice
+from riskts.cli.answer import Section, all_warnings, sections
 from riskts.cli.escaping import printable
 
 _WIDTH = 88
 _HEADING = 12
 
 
-def as_json(advice: Advice) -> str:
+def as_json(advices: list[Advice]) -> str:
+    first = advices[0]
+    if first.segment is None:
+        answer = _figures(first)
+    else:
+        answer = {"segments": {advice.segment: _figures(advice) for advice in advices}}
+    answer["warnings"] = all_warnings(advices)
+    if first.options.request.where:
+        answer["left_out"] = first.log.left_out
+    return json.dumps(answer, allow_nan=False)
+
+
+def as_text(advices: list[Advice]) -> str:
+    first, report = advices[0], advices[0].options.report
+    parts = [
+        *(part for section in sections(advices) for part in _section(section)),
+        [_paragraph(heading, text) for heading, text in wording.setting(first).items()],
+        [_paragraph("Assumed", assumption) for assumption in wording.assumptions(first)],
+        [_paragraph("Report", str(report))] if report else [],
+    ]
+    return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def _figures(advice: Advice) -> dict[str, Any]:
     verdict = advice.verdict
-    answer = {
+    figures = {
         "arms": [
             {name: _or_null(value) for name, value in arm.items()}
             for arm in advice.summary.reset_index().to_dict("records")
@@ -30,29 +56,23 @@ def as_json(advice: Advice) -> str:
             "proved": verdict.proved,
             "more": int(verdict.more) if math.isfinite(verdict.more) else None,
         },
-        "warnings": advice.warnings,
     }
     if advice.plan.shares is not None:
-        answer["allocation"] = advice.plan.shares.to_dict()
-    if advice.options.request.where:
-        answer["left_out"] = advice.log.left_out
-    return json.dumps(answer, allow_nan=False)
+        figures["allocation"] = advice.plan.shares.to_dict()
+    return figures
 
 
-def as_text(advice: Advice) -> str:
-    report, plan = advice.options.report, wording.plan(advice)
-    parts = [
-        [_paragraph("Answer", " ".join(wording.answer(advice)))],
-        [_paragraph("Warning", warning) for warning in advice.warnings],
-        *_table(tables.arms(advice)),
-        *_table(tables.lifts(advice)),
-        *_table(tables.split(advice)),
-        [_paragraph(f"Next {len(advice.plan.picks)}", plan)] if plan else [],
-        [_paragraph(heading, text) for heading, text in wording.setting(advice).items()],
-        [_paragraph("Assumed", assumption) for assumption in wording.assumptions(advice)],
-        [_paragraph("Report", str(report))] if report else [],
-    ]
-    return "\n\n".join("\n".join(part) for part in parts if part)
+def _section(section: Section) -> Iterator[list[str]]:
+    if section.title is not None:
+        title = printable(section.title)
+        yield [title, "-" * _width(title)]
+    yield [_paragraph("Answer", " ".join(section.sentences))]
+    yield [_paragraph("Warning", warning) for warning in section.warnings]
+    for table in section.tables:
+        yield _columns(table.cells)
+        yield textwrap.wrap(printable(table.key), _WIDTH)
+    if section.plan:
+        yield [_paragraph(f"Next {section.picks}", section.plan)]
 
 
 def _or_null(value: object) -> object:
@@ -68,10 +88,6 @@ def _paragraph(heading: str, text: str) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-def _table(table: tables.Table | None) -> list[list[str]]:
-    return [_columns(table.cells), [textwrap.fill(printable(table.key), _WIDTH)]] if table else []
 
 
 def _columns(table: pd.DataFrame) -> list[str]:

@@ -1,7 +1,7 @@
 """The answer in plain words, as the terminal and the report both give it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from riskts.cli.advice import Advice
@@ -32,14 +32,35 @@ def answer(advice: Advice) -> list[str]:
             f"others, {summary.index[summary.n > 0][0]} has the best estimate.",
         ]
     decision, *reasons = _decision(advice)
-    if advice.may_be_misread:
-        decision = f"Unless the first warning applies: {decision[0].lower()}{decision[1:]}"
+    decision = _hedged(advice, decision)
     reasons += _finding(advice)
     if not advice.options.tolerance and advice.verdict.more > _A_LONG_WAY * summary.n.sum():
         reasons.append("To stop sooner, say with --tolerance what difference does not matter.")
     if advice.warnings:
         reasons.append("Read the warnings before you act on this.")
     return [decision, *reasons]
+
+
+def overview(advices: list[Advice]) -> list[str]:
+    """The decision over all segments."""
+    first, by_arm = advices[0], defaultdict(list)
+    if len(first.summary) == 1:
+        return answer(first)
+    for advice in advices:
+        by_arm[advice.verdict.best if advice.verdict.done else None].append(str(advice.segment))
+    still_open = by_arm.pop(None, [])
+    takes = [f"Take {arm} in {_names(segments)}." for arm, segments in by_arm.items()]
+    if not still_open:
+        return [_hedged(first, "Stop in every segment."), *takes]
+    if not by_arm:
+        return [_hedged(first, "Go on in every segment.")]
+    return [_hedged(first, f"Go on in {_names(still_open)}, and stop in the rest."), *takes]
+
+
+def _hedged(advice: Advice, decision: str) -> str:
+    if not advice.may_be_misread:
+        return decision
+    return f"Unless the first warning applies: {decision[0].lower()}{decision[1:]}"
 
 
 def _decision(advice: Advice) -> Iterator[str]:
@@ -121,7 +142,7 @@ def setting(advice: Advice) -> dict[str, str]:
     """What was read and what was asked, by heading."""
     options, summary, log = advice.options, advice.summary, advice.log
     request, table = options.request, log.table
-    results = counted(summary.n.sum(), result_noun(advice))
+    results = counted(table["count"].sum() if "count" in table else len(table), result_noun(advice))
     of = "" if request.wide else f" of {request.reward}"
     if request.trials is not None:
         of = f" in {request.trials}"
@@ -136,6 +157,8 @@ def setting(advice: Advice) -> dict[str, str]:
     if request.block:
         blocks = table.block.nunique()
         lines["Blocks"] = f"{blocks:,}, by {_names(request.block)}. Arms are compared within them."
+    if log.segments:
+        lines["Segments"] = f"{len(log.segments):,}, by {request.segment}. Each has its own answer."
     if request.unit is not None:
         units = table.unit.nunique()
         lines["Units"] = f"{units:,}, by {request.unit}. Each is one piece of evidence."

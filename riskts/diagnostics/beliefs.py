@@ -1,5 +1,6 @@
 """What every report starts from: a functional, a model and the evidence."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.random import Generator
 from riskts._checks import Floats, count, flag
 from riskts.evidence import Evidence
 from riskts.models import Inference, Model, inference_of
+from riskts.models.contextual import ContextualInference
 from riskts.models.drawn import Sampler
 from riskts.policies import Policy, rows_in_use, unwrapped
 from riskts.policies.thompson import PosteriorPolicy
@@ -73,3 +75,15 @@ class Beliefs:
         """Joint draws of ρ, by draw and arm. NaN for an arm that has no posterior yet."""
         draws = check_draws(draws, len(self.evidence.labels))
         return self.sampler().rho(draws, rng)
+
+
+def beliefs_by_context(policy: Policy, rows: Rows, contexts: Iterable[Any]) -> Iterator[Beliefs]:
+    """The reporting beliefs in each context, from one fit to all the rows."""
+    inner = check_thompson(policy)
+    inference = inference_of(inner.model)
+    if not isinstance(inference, ContextualInference):
+        raise TypeError(
+            f"only SegmentedModel and LinearModel tell contexts apart, got {inner.model!r}"
+        )
+    fit = inference.fit(inner.risk, rows)
+    return (Beliefs(inner.risk, inner.model, fit.at(each), False, each) for each in contexts)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from riskts._checks import Floats, flag
-from riskts.agent.live import Agent, beliefs_of
+from riskts.agent.live import Agent, snapshot_of
 from riskts.diagnostics.beliefs import Beliefs
 from riskts.diagnostics.summary import Summary
 from riskts.plots import style
@@ -27,10 +27,12 @@ class Snapshot:
     def of(
         cls, agent: Agent, negate: bool, label: str | None, optimistic: bool, context: Any
     ) -> "Snapshot":
-        beliefs, negate = (
-            beliefs_of(agent, optimistic=optimistic, context=context),
-            flag("negate", negate),
-        )
+        beliefs = Beliefs.of(*snapshot_of(agent), optimistic=optimistic, context=context)
+        return cls.showing(beliefs, negate, label)
+
+    @classmethod
+    def showing(cls, beliefs: Beliefs, negate: bool, label: str | None) -> "Snapshot":
+        negate = flag("negate", negate)
         return cls(
             beliefs, negate, ("cost" if negate else "reward") if label is None else str(label)
         )

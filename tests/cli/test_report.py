@@ -90,7 +90,7 @@ def test_a_figure_that_says_nothing_is_left_out(tmp_path, sign, order, questions
     log = log if order == "mixed" else log.sort_values(order, kind="stable")
     log.to_csv(tmp_path / "log.csv")
     options = check_options(parse_flags(["advise", str(tmp_path / "log.csv")]))
-    exhibits = exhibits_for(advice.advise(options))
+    exhibits = exhibits_for(*advice.advise(options))
     for exhibit, word in zip(exhibits, questions, strict=True):
         assert word in exhibit.question
 
@@ -100,7 +100,7 @@ def test_one_plot_a_block_leaves_no_drift_to_show(tmp_path):
     log.to_csv(tmp_path / "log.csv", index_label="block")
     flags = parse_flags(["advise", str(tmp_path / "log.csv"), "--wide", "--block", "block"])
     options = check_options(flags)
-    assert "drift" not in str([*exhibits_for(advice.advise(options))])
+    assert "drift" not in str([*exhibits_for(*advice.advise(options))])
 
 
 def test_a_report_before_any_results_has_the_plan_and_no_figures(advise):

@@ -6,7 +6,7 @@ from experiments import diagnostics
 def test_the_quick_run_writes_everything_and_its_checks_fail_where_they_should(tmp_path):
     diagnostics.main(["--quick", "--out", str(tmp_path)])
     assert {path.stem for path in tmp_path.glob("*.png")} == {
-        *("posterior", "learning", "risk_profile", "calibration"),
+        *("posterior", "learning", "risk_profile", "contexts", "calibration"),
         *("predictive_nonparametric", "predictive_gaussian", "predictive_drift"),
     }
     checks = pd.read_csv(tmp_path / "predictive.csv", index_col=["case", "arm"]).xs("AA", level=1)

@@ -6,7 +6,8 @@ from scipy import stats
 
 import riskts as rt
 from baselines import UCB
-from riskts.agent.live import beliefs_of
+from riskts.agent.live import snapshot_of
+from riskts.diagnostics.beliefs import Beliefs
 from riskts.evidence import Sample
 from riskts.stopping.approximate import Approximation
 
@@ -160,7 +161,7 @@ def test_the_approximate_rule_sees_a_jump_in_a_functional_that_it_knows_nothing_
 @pytest.mark.parametrize("arm", [stats.norm(), stats.lognorm(0.8)], ids=["light", "skewed"])
 def test_the_spread_without_draws_is_that_of_the_draws(risk, arm):
     rewards = arm.ppf((np.arange(3000) + 0.5) / 3000)
-    beliefs = beliefs_of(agent_of({"A": rewards}, risk))
+    beliefs = Beliefs.of(*snapshot_of(agent_of({"A": rewards}, risk)))
     draws = beliefs.draw_rho(2000, np.random.default_rng(0))
     standing = Approximation(risk, Sample.of(rewards), (-np.inf, np.inf)).standing(3000.0, 3.0)
     spread = (standing["down"] + standing["up"] + standing["jump_down"] + standing["jump_up"]) / 2
