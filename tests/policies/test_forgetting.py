@@ -15,6 +15,7 @@ BETA = rt.ThompsonSampling(MEAN, rt.BetaModel())
 TAILS = rt.ThompsonSampling(rt.CVaR(0.1), rt.NonparametricModel())
 
 
+@dataclass(frozen=True)
 class Resampling:
     """A user's model."""
 
