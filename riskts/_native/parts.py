@@ -56,11 +56,17 @@ def helpers_as_parts() -> Iterator[None]:
         is_part = is_part and not flags.release_gil  # which marks a kernel
         return (_Part if is_part else _Kernel)(generator, name)
 
-    before, generator.create_library = generator.create_library, new_library
+    def stored_library(serialized: Any) -> Any:
+        # Cached code is whole, though the flags are those of the helper that asks for it.
+        with targetconfig.ConfigStack().enter(None):
+            return load(serialized)
+
+    create, load = generator.create_library, generator.unserialize_library
+    generator.create_library, generator.unserialize_library = new_library, stored_library
     try:
         yield
     finally:
-        generator.create_library = before
+        generator.create_library, generator.unserialize_library = create, load
 
 
 class _WholeTuple(models.TupleModel):

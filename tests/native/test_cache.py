@@ -31,6 +31,14 @@ def first(rows):
 @kernel
 def scaled(box):
     return FACTOR * first(box.rows)
+
+@helper
+def negated(box):
+    return -scaled(box)
+
+@kernel
+def outer(box):
+    return negated(box)
 """,
 }
 SCRIPT = """
@@ -94,6 +102,11 @@ def package(warm, tmp_path):
 
 def test_what_two_processes_compiled_at_once_is_loaded_and_right(package):
     assert package.run("f8", "i8") == [6, 6, 0]
+
+
+def test_a_kernel_that_was_loaded_for_a_helper_can_be_called_from_python(package):
+    before = "from riskts import sums; print(sums.outer(sums.wrap(np.ones(1, [('x', 'f8')]))))"
+    assert package.run("f8", before=before) == [-2, 6, 0]
 
 
 def test_an_edit_to_any_source_file_recompiles_and_stale_files_go(package):
