@@ -171,18 +171,24 @@ def test_after_a_restart_the_learner_is_a_fresh_one_fed_the_later_rows(policy):
     )
 
 
-def test_an_arm_that_looks_better_than_it_was_is_probed_more():
-    def share_of_worse_arm(policy, rewards):
-        learner = rt.Restarting(policy).start(2)
-        for arm, reward in [(0, 1)] * (400 - len(rewards)) + [(1, each) for each in rewards]:
-            learner.update(arm, reward)
-        return np.mean(learner.select_batch(seeded(), 20_000))
-
-    usual = 0.07 / np.sqrt(2 * 401)
-    for policy in (BETA, Greedy()):
-        for rewards, chance in [([0] * 12, usual), ([0] * 11 + [1], usual + 0.3 / 2)]:
-            se = np.sqrt(chance / 20_000)
-            assert share_of_worse_arm(policy, rewards) == pytest.approx(chance, abs=4 * se)
+@pytest.mark.parametrize("policy", [BETA, Greedy()], ids=repr)
+@pytest.mark.parametrize(
+    ("before", "latest", "chance"),
+    [
+        ([], 0, 0.04 / np.sqrt(2 * 401)),
+        ([], 1, 0.04 / np.sqrt(2 * 401) + 0.3 / 2),
+        ([1] * 200 + [0, 0], 0, 0.25 / np.sqrt(2 * 401)),
+    ],
+    ids=["calm", "promising", "after a change"],
+)
+def test_an_arm_that_was_left_is_probed(policy, before, latest, chance):
+    learner = rt.Restarting(policy).start(2)
+    for reward in before + [1] * 388:
+        learner.update(0, reward)
+    for reward in [0] * 11 + [latest]:
+        learner.update(1, reward)
+    share = np.mean(learner.select_batch(seeded(), 20_000))
+    assert share == pytest.approx(chance, abs=4 * np.sqrt(chance / 20_000))
 
 
 def test_false_alarms_are_rare():

@@ -85,6 +85,11 @@ def _with_capacity(detector: Detector, capacity: Capacity) -> Detector:
     return detector._replace(arrivals=with_capacity(detector.arrivals, capacity))
 
 
+@inline
+def has_alarmed(detector: Detector) -> bool:
+    return detector.alarm[0]["latest"] > 0
+
+
 @kernel
 def sees_change(detector: Detector, arm: int, reward: float) -> bool:
     """Take in a reward. After an alarm the detector has forgotten every arm's rewards."""

@@ -18,6 +18,7 @@ from riskts.policies import arrivals
 from riskts.policies.forgetting.detector import (
     Detector,
     alarms_in,
+    has_alarmed,
     new_detector,
     sees_change,
 )
@@ -33,7 +34,7 @@ from riskts.policies.protocol import FullLearner, Policy, learner_bytes, start_l
 from riskts.risks import Evaluator, Risk
 from riskts.rows import Row, Rows
 
-_USUAL_PROBING, _KEEN_PROBING = 0.07, 0.3
+_CALM_PROBING, _WARY_PROBING, _KEEN_PROBING = 0.04, 0.25, 0.3
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Restarting(Forgetful):
     After each reward it compares the arm's latest rewards with its earlier ones, at nine of their
     quantiles. These include both ends and the tail that the policy's `risk` reads, so it sees a
     change that leaves the mean alone. To see that an arm which it has left has recovered, it probes
-    each of the K arms with the chance 0.07/√(Kt), in the t-th round since the restart, and with
-    0.3/K more while the arm's latest rewards look higher than its earlier ones.
-    There is nothing to tune. No bound on its regret is proved.
+    each of the K arms with the chance c/√(Kt), in the t-th round since the restart. c is 0.04 until
+    the first change, and 0.25 from then on. An arm gets 0.3/K more while its latest rewards look
+    higher than its earlier ones. There is nothing to tune. No bound on its regret is proved.
 
     Args:
         policy: Any policy that takes no contexts, but `Windowed` and `Restarting`.
@@ -124,9 +125,8 @@ def _probe(detector: Detector, seen: int, uniform: Any) -> tuple[Any, Any]:
     """A random arm, and whether to play it in place of the policy's pick. Works on arrays."""
     n_arms = len(detector.promising)
     arm = np.int64(uniform * n_arms)
-    chance = (
-        _USUAL_PROBING * math.sqrt(n_arms / (seen + 1)) + _KEEN_PROBING * detector.promising[arm]
-    )
+    usual = _WARY_PROBING if has_alarmed(detector) else _CALM_PROBING
+    chance = usual * math.sqrt(n_arms / (seen + 1)) + _KEEN_PROBING * detector.promising[arm]
     return arm, uniform * n_arms - arm < chance
 
 
