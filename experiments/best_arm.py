@@ -9,9 +9,8 @@ unlike      the same where the two arms have other shapes, and only their ρ is 
 peeking     the same with blocks and units, and from peeking at P(best)
 """
 
-import argparse
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -203,19 +202,9 @@ def unlike(study: Study) -> None:
     study.table("unlike", table, "False winners against a light-tailed arm with the same ρ")
 
 
-PARTS: dict[str, Callable[[Study], None]] = {
-    part.__name__: part for part in (flights, published, conversions, more, false, unlike, peeking)
-}
-
-
-def _add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", choices=PARTS, help="run one part")
-
-
 def main(argv: Sequence[str] | None = None) -> None:
-    study = Study.from_command_line("best_arm", __doc__, argv, _add_options)
-    for name in [study.options.only] if study.options.only else PARTS:
-        PARTS[name](study)
+    parts = [flights, published, conversions, more, false, unlike, peeking]
+    Study.run_parts("best_arm", __doc__, argv, parts)
 
 
 if __name__ == "__main__":

@@ -213,7 +213,7 @@ def run_beds(
     """Play and tabulate the beds. `size` is the horizon and the runs."""
     (horizon, trials), tables = size, {}
     for bed in beds:
-        policies = bed.policies() | bed.rivals(horizon, max(trials // 10, 2))
+        policies = bed.policies() | bed.rivals(horizon, max(trials // 20, 2))
         simulate = partial(study.simulate, "_".join(re.findall(r"\w+", f"{name} {bed.name}")))
         tables[bed.name] = measure(bed.play(simulate, policies, *size, batch_size=batch_size))
     table = pd.concat(tables, names=["bed"])
@@ -245,7 +245,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     study = Study.from_command_line("beyond", __doc__, argv, _add_options)
-    size = study.size((3_000, 1_000), quick=(100, 4))
+    size = study.size((3_000, 4_000), quick=(100, 4))
     if study.options.tuning_beds:
         run_beds(study, "tuning", tuning_beds(size[1]), size)
         return

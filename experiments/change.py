@@ -1,10 +1,9 @@
 """Arms that change, and rewards that come late.
 
-The constants of Restarting were chosen on other problems than these: random coins and Beta arms,
-with and without changes.
+The constants of Restarting were chosen on other problems than these: random coins and gamma
+latencies, with and without changes.
 """
 
-import argparse
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from scipy import stats
 import riskts as rt
 from baselines import KLUCB, CVaRUCB
 from experiments import problems
-from experiments.flight_data import ORLANDO, arrivals_by_month, flights_bandit
+from experiments.flight_data import ORLANDO, flights_bandit, flights_by_month
 from experiments.study import Study
 
 MEAN, CVAR = rt.Mean(), rt.CVaR(0.1)
@@ -51,17 +50,8 @@ PUBLISHED = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parts = {
-        part.__name__: part for part in (published, unchanging, outage, windows, seasons, delays)
-    }
-
-    def add_options(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--only", choices=parts, help="run this part alone")
-
-    study = Study.from_command_line("change", __doc__, argv, add_options)
-    for name, part in parts.items():
-        if study.options.only in (None, name):
-            part(study)
+    parts = [published, unchanging, outage, windows, seasons, delays]
+    Study.run_parts("change", __doc__, argv, parts)
 
 
 def in_turn(bandits: Sequence[rt.Bandit], rounds: int) -> rt.ChangingBandit:
@@ -173,19 +163,11 @@ def windows(study: Study) -> None:
     study.table("windows", table, "The best arm's share of the rounds, once the window is full")
 
 
-def months(dest: str) -> list[rt.Bandit]:
-    """The flights of each month, for the carriers that have at least 20 in every one."""
-    log = arrivals_by_month(dest)
-    fewest = pd.crosstab(log["carrier"], log["month"]).min(axis=1)
-    log = log[log["carrier"].map(fewest) >= 20]
-    return [rt.Bandit.from_log(each["carrier"], each["reward"]) for _, each in log.groupby("month")]
-
-
 def seasons(study: Study) -> None:
     paces = study.size({300: 100, 3000: 20}, quick={10: 2})  # runs, by bookings a month
     tables = {}
     for dest in study.size([ORLANDO, "LAX"], quick=[ORLANDO]):
-        year = months(dest)
+        year = flights_by_month(dest).bandits
         for bookings, runs in paces.items():
             policies = _with_wrappers(TAILS, [bookings // 3, bookings, 3 * bookings])
             bandit, horizon = in_turn(year, bookings), len(year) * bookings

@@ -16,6 +16,7 @@ ORLANDO = "MCO"
 # With fewer, the worst tenth is under ten flights, and a carrier that flew once and was lucky
 # would pass for the most reliable of all.
 MIN_FLIGHTS = 100
+_LEAST_A_MONTH = 20
 
 
 def arrivals(dest: str = ORLANDO) -> pd.DataFrame:
@@ -47,6 +48,14 @@ def flights_bandit(dest: str = ORLANDO) -> rt.Bandit:
             "least that says anything about its worst flights; choose a busier airport"
         )
     return rt.Bandit.from_log(log["carrier"], log["reward"])
+
+
+def flights_by_month(dest: str = ORLANDO) -> rt.ContextualBandit:
+    """The carriers with at least 20 arrivals at `dest` in every month, and a context for each."""
+    log = arrivals_by_month(dest)
+    fewest = pd.crosstab(log["carrier"], log["month"]).min(axis=1)
+    log = log[log["carrier"].map(fewest) >= _LEAST_A_MONTH]
+    return rt.ContextualBandit.from_log(log["month"], log["carrier"], log["reward"])
 
 
 def carrier_names() -> dict[str, str]:

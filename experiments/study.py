@@ -83,6 +83,25 @@ class Study:
             study.refuse(f"--out must be a folder that can be written to: {error}")
         return study
 
+    @classmethod
+    def run_parts(
+        cls,
+        name: str,
+        description: str | None,
+        argv: Sequence[str] | None,
+        parts: Sequence[Callable[["Study"], None]],
+    ) -> None:
+        """Run each of `parts`, or the one that `--only` names."""
+
+        def add_options(parser: argparse.ArgumentParser) -> None:
+            names = [part.__name__ for part in parts]
+            parser.add_argument("--only", choices=names, help="run this part alone")
+
+        study = cls.from_command_line(name, description, argv, add_options)
+        for part in parts:
+            if study.options.only in (None, part.__name__):
+                part(study)
+
     @property
     def out(self) -> Path:
         return self.options.out

@@ -4,18 +4,8 @@ import numpy as np
 from scipy import stats
 
 import riskts as rt
-from experiments.flight_data import ORLANDO, arrivals_by_month
 
 ARMS, FEATURES = 4, 4
-_LEAST_A_MONTH = 20
-
-
-def flights_by_month(dest: str = ORLANDO) -> rt.ContextualBandit:
-    """The carriers with at least 20 arrivals at `dest` in every month. A pull is one flight."""
-    log = arrivals_by_month(dest)
-    fewest = log.groupby(["carrier", "month"]).size().unstack(fill_value=0).min(axis=1)
-    log = log[log["carrier"].map(fewest) >= _LEAST_A_MONTH]
-    return rt.ContextualBandit.from_log(log["month"], log["carrier"], log["reward"])
 
 
 def segments(seed: int, alike: float, count: int = 12) -> rt.ContextualBandit:

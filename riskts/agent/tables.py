@@ -152,7 +152,7 @@ def _select(connection: Connection, table: str, after: int) -> Any:
         names = [name for name, *_ in cursor.description]
         if unknown := set(names) - {*kinds, *COLUMNS}:
             raise ValueError(f"the table {table} has the unknown columns {sorted(unknown)}")
-        return np.fromiter(cursor, [(name, kinds.get(name, object)) for name in names])
+        return np.fromiter(cursor, np.dtype([(name, kinds.get(name, object)) for name in names]))
     finally:
         cursor.close()
 

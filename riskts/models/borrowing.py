@@ -6,6 +6,9 @@ one cell (an arm in a segment) may be unlike the rest, and borrow nothing.
 
 A cell's likelihood of κ is that of its counts in a few bins of the arm's rewards, which is
 Dirichlet-multinomial. The bins lie where ρ looks, so segments may differ elsewhere at no cost.
+
+Picks borrow more than that. What sets segments apart often moves all arms alike, which lowers κ
+and yet leaves the best arm as it is.
 """
 
 import math
@@ -19,33 +22,27 @@ from riskts._native import helper, inline
 from riskts.models.reward_tree import RewardTree
 
 KAPPAS = np.array([0, 4, 16, 64, 256, 1024, math.inf])
-TUNE = np.array([0.1, 2.0, 0.5, 1.0, 0.0, 0.5])
+BOLDNESS = 3  # a pick's κ over a report's
+_UNLIKE = 0.01  # the prior chance that a cell borrows nothing
+_BINS_PRIOR = 2.0  # the rewards that a cell's prior over the bins counts for
 _CUTS = np.array([0.1, 1 / 3, 2 / 3, 0.9])
 
 
 class Borrowing(NamedTuple):
     kappas: Floats
     levels: Floats  # of the arm's rewards, at which the bins are cut
-    chances: Floats  # arms × κ, for a cell with no rewards
+    chances: Floats  # of each κ, for a cell with no rewards
     likelihoods: Floats  # cells × κ
     scratch: Floats
-    tune: Floats
 
 
-def new_borrowing(window: tuple[float, float], n_arms: int) -> Borrowing:
+def new_borrowing(window: tuple[float, float]) -> Borrowing:
     """`window` is the levels that ρ reads. The bins cover three times as much."""
     low, high = max(1 - 3 * (1 - window[0]), 0), min(3 * window[1], 1)
     size = len(KAPPAS)
     levels = low + (high - low) * _CUTS
-    chances = np.r_[TUNE[0], np.full(size - 1, (1 - TUNE[0]) / (size - 1))]
-    return Borrowing(
-        KAPPAS.copy(),
-        levels,
-        np.tile(chances, (n_arms, 1)),
-        np.ones((0, size)),
-        np.empty(size),
-        TUNE,
-    )
+    chances = np.full(size, (1 - _UNLIKE) / size) + _UNLIKE * (KAPPAS == 0)
+    return Borrowing(KAPPAS.copy(), levels, chances, np.ones((0, size)), np.empty(size))
 
 
 @inline
@@ -76,51 +73,38 @@ def weigh_cell(borrowing: Borrowing, pooled: Any, arm: int, own: Any, cell: int)
         if mine > 0 and total > size:
             for place in range(len(logs)):
                 weight = borrowed_weight(borrowing.kappas[place], total - size)
-                prior = borrowing.tune[1] * in_bin / total + weight * (in_bin - mine)
-                logs[place] += (
-                    sign * borrowing.tune[3] * (math.lgamma(prior + mine) - math.lgamma(prior))
-                )
+                prior = _BINS_PRIOR * in_bin / total + weight * (in_bin - mine)
+                logs[place] += sign * (math.lgamma(prior + mine) - math.lgamma(prior))
     _exponentiate(logs)
 
 
 @helper
 def learn_kappa(borrowing: Borrowing, own: RewardTree) -> None:
-    """The posterior of each arm's κ, from the likelihoods of all cells."""
-    logs, of_all, unlike = borrowing.chances, borrowing.scratch, borrowing.tune[0]
-    logs[:] = 0.0
-    of_all[:] = 0.0
+    """The posterior of κ, from the likelihoods of all cells."""
+    chances = borrowing.chances
+    for place in range(len(chances)):
+        chances[place] = 0.0
     for cell in range(len(borrowing.likelihoods)):
         if own.nodes[cell].count:
-            likelihoods = borrowing.likelihoods[cell]
-            for place in range(len(of_all)):
-                either = math.log(unlike * likelihoods[0] + (1 - unlike) * likelihoods[place])
-                logs[cell % len(logs), place] += either
-                of_all[place] += either
-    for arm in range(len(logs)):
-        chances = logs[arm]
-        for place in range(len(chances)):
-            of_others = of_all[place] - chances[place]
-            chances[place] = borrowing.tune[2] * chances[place] + borrowing.tune[5] * of_others
-            chances[place] += borrowing.tune[4] * place
-        total = _exponentiate(chances)
-        for place in range(len(chances)):
-            chances[place] *= (1 - unlike) / total
-        chances[0] += unlike
+            given = borrowing.likelihoods[cell]
+            for place in range(len(chances)):
+                chances[place] += math.log(_UNLIKE * given[0] + (1 - _UNLIKE) * given[place])
+    total = _exponentiate(chances)
+    for place in range(len(chances)):
+        chances[place] *= (1 - _UNLIKE) / total
+    chances[0] += _UNLIKE
 
 
 @inline
 def draw_kappa(borrowing: Borrowing, cell: int, rng: Generator) -> float:
     running, total = borrowing.scratch, 0.0
     for place in range(len(running)):
-        total += (
-            borrowing.chances[cell % len(borrowing.chances), place]
-            * borrowing.likelihoods[cell, place]
-        )
+        total += borrowing.chances[place] * borrowing.likelihoods[cell, place]
         running[place] = total
     level, place = rng.random() * total, 0
     while place < len(running) - 1 and running[place] <= level:
         place += 1
-    return borrowing.kappas[place]
+    return BOLDNESS * borrowing.kappas[place]
 
 
 def chances_of_kappa(borrowing: Borrowing, cells: Any) -> Floats:

@@ -23,7 +23,10 @@ from riskts.models.matrices import (
     solve_upper,
 )
 
-TUNE = np.array([2.0, 0.5, 3.0, 1.5, 3.0, 1.0])
+# The prior variance of all slopes together, for features and rewards of variance 1.
+_THETA_PRIOR, _GAMMA_PRIOR = 2.0, 0.5
+_MOST_BELOW, _MOST_ABOVE = 1.5, 3.0  # how far ln spread may lie from its mean
+_PASSES = 3  # fits of θ, with a fit of γ between each two
 _MOST_STEPS, _STRIDE, _SETTLED = 6, 1.5, 0.3
 _USUAL_NOISE = 0.7  # the variance of one row's influence on ln spread; about that of normal rewards
 
@@ -54,7 +57,6 @@ class Fits(NamedTuple):
     mean_z: Floats
     mean_z_over_spread: Floats
     figures: Any
-    tune: Floats
 
 
 class Workspace(NamedTuple):
@@ -74,7 +76,6 @@ def new_fits(n_arms: int, terms: int) -> Fits:
         mean_z,
         mean_z_over_spread,
         np.zeros(n_arms, FIGURES),
-        TUNE,
     )
 
 
@@ -87,7 +88,7 @@ def fit_arm(fits: Fits, arm: int, work: Workspace, size: int, terms: int) -> Non
     """Fit the first `size` points, whose z have so many terms. Their residuals are left there."""
     design, points, n = work.design, work.points[:size], 0.0
     mean_z, gamma = fits.mean_z[arm, :terms], fits.gamma[arm, :terms]
-    set_diagonal(fits.gamma_factor[arm], terms, 0.0, _USUAL_NOISE * (terms - 1) / fits.tune[1])
+    set_diagonal(fits.gamma_factor[arm], terms, 0.0, _USUAL_NOISE * (terms - 1) / _GAMMA_PRIOR)
     for term in range(terms):
         mean_z[term] = gamma[term] = 0.0
     for row in range(size):
@@ -99,11 +100,10 @@ def fit_arm(fits: Fits, arm: int, work: Workspace, size: int, terms: int) -> Non
     factorise(fits.gamma_factor[arm], terms)
 
     # The variance of e starts at that of all rewards, which counts for less with each spare row.
-    variance, doubt = 1.0, fits.tune[5] / (1 + max(n - terms, 0))
-    passes = int(fits.tune[4])
-    for done in range(passes):
+    variance, doubt = 1.0, 1 / (1 + max(n - terms, 0))
+    for done in range(_PASSES):
         _fit_location(fits, arm, work, size, terms, variance)
-        if done < passes - 1:
+        if done < _PASSES - 1:
             _fit_spread(fits, arm, work, size, terms, n, done == 0)
             squares = doubt * math.exp(-2 * fits.figures[arm].usual)
             for row in range(size):
@@ -117,7 +117,7 @@ def _fit_location(
     fits: Fits, arm: int, work: Workspace, size: int, terms: int, variance: float
 ) -> None:
     theta, factor, vector = fits.theta[arm, :terms], fits.theta_factor[arm], work.vector[:terms]
-    set_diagonal(factor, terms, 1 / 16, (terms - 1) / fits.tune[0])
+    set_diagonal(factor, terms, 1 / 16, (terms - 1) / _THETA_PRIOR)
     for term in range(terms):
         theta[term] = 0.0
     for row in range(size):
@@ -153,7 +153,7 @@ def _fit_spread(
     for _ in range(_MOST_STEPS):
         step[0] = 0.0
         for term in range(1, terms):
-            step[term] = -_USUAL_NOISE * (terms - 1) / fits.tune[1] * gamma[term] / _STRIDE
+            step[term] = -_USUAL_NOISE * (terms - 1) / _GAMMA_PRIOR * gamma[term] / _STRIDE
         for row in range(size):
             point = points[row]
             pull = _psi(abs(point.residual) / point.spread)
@@ -164,7 +164,7 @@ def _fit_spread(
         add_multiple(gamma, _STRIDE, step)
         usual = fits.figures[arm].usual = dot(fits.mean_z[arm, :terms], gamma)
         for row in range(size):
-            points[row].spread = _spread(fits, dot(work.design[row, :terms], gamma), usual)
+            points[row].spread = _spread(dot(work.design[row, :terms], gamma), usual)
         if in_errors < _SETTLED**2:
             break
 
@@ -175,9 +175,9 @@ def _psi(u: float) -> float:
 
 
 @inline
-def _spread(fits: Fits, log_spread: float, usual: float) -> float:
+def _spread(log_spread: float, usual: float) -> float:
     """Kept near the usual one: where 0/1 rewards are all alike, the fit would take it to 0."""
-    return math.exp(min(max(log_spread, usual - fits.tune[3]), usual + fits.tune[2]))
+    return math.exp(min(max(log_spread, usual - _MOST_BELOW), usual + _MOST_ABOVE))
 
 
 @inline
@@ -232,7 +232,7 @@ def place(
     since the draw of e's law already holds the doubt about its level and its size.
     """
     log_spread, usual = dot(z, fits.gamma[arm]), fits.figures[arm].usual
-    undone = _spread(fits, log_spread, usual) * dot(theta_error, fits.mean_z_over_spread[arm])
+    undone = _spread(log_spread, usual) * dot(theta_error, fits.mean_z_over_spread[arm])
     location = dot(z, fits.theta[arm]) + dot(z, theta_error) - undone
     log_spread += dot(z, gamma_error) - dot(gamma_error, fits.mean_z[arm])
-    return location, _spread(fits, log_spread, usual)
+    return location, _spread(log_spread, usual)

@@ -13,7 +13,7 @@ from riskts._checks import Floats, Integers, listed, quoted
 from riskts.evidence import Evidence, Sample, Support
 from riskts.models import lazy_draw, reward_tree, segmented_state
 from riskts.models.base import BuiltInModel
-from riskts.models.borrowing import KAPPAS, borrowed_weight, chances_of_kappa
+from riskts.models.borrowing import BOLDNESS, KAPPAS, borrowed_weight, chances_of_kappa
 from riskts.models.caution import Caution, Doubt
 from riskts.models.contextual import ContextualInference, Fit
 from riskts.models.custom import inference_of
@@ -35,7 +35,8 @@ class SegmentedModel(BuiltInModel):
     An arm's draw in a segment is that of `model`, on its rewards there and on its rewards from the
     other segments, which together count for about κ. κ is learnt from how far the segments agree,
     and any arm in any segment may turn out to be unlike the rest, and borrow nothing. A segment
-    never seen before starts from the others. There is no proof of its regret.
+    never seen before starts from the others. Picks borrow three times as much as reports. There is
+    no proof of its regret.
 
     `sample` draws for a segment that is the only one.
 
@@ -106,13 +107,16 @@ class SegmentedInference(ContextualInference):
         posterior_of = self.base.posteriors(risk, pooled, optimistic=optimistic)
         # With no prior and no exploring atom, a report must have a reward to go on.
         least = 0.0 if optimistic or self.proper_prior else 1.0
+        weights = evidence.weights(BOLDNESS * KAPPAS if optimistic else KAPPAS)
 
         def mixture(arm: int) -> ArmPosterior:
             def component(place: int, draws: int, rng: Generator) -> Drawn:
-                return posterior_of(arm, evidence.blended(arm, place, least)).draw(draws, rng)
+                blend = evidence.blended(arm, weights[arm, place], least)
+                return posterior_of(arm, blend).draw(draws, rng)
 
             atoms = len(pooled.observed[arm].values) + 2
-            draw = partial(Mixed, component, evidence.chances[arm], evidence.amounts[arm])
+            amounts = weights[arm] * evidence.others[arm]
+            draw = partial(Mixed, component, evidence.chances[arm], amounts)
             return ArmPosterior(draw, min(atoms, 4096))
 
         return [None if untried else mixture(arm) for arm, untried in enumerate(forced)]
@@ -153,28 +157,29 @@ class SegmentEvidence(Evidence):
 
     Attributes:
         others: Each arm's number of rewards in the other segments.
-        chances, amounts: By arm and κ, its chance, and how many rewards those then count for.
-        borrowed: The posterior mean of that amount.
+        chances: Of each κ, by arm.
+        borrowed: The posterior mean of how many rewards the others count for.
     """
 
     def __init__(self, fitted: SegmentFit, context: Any, own: Any, chances: Floats) -> None:
         super().__init__(fitted.rows[own], fitted.support)
         self.fitted, self.context, self.chances = fitted, context, chances
         self.others: Integers = fitted.pooled.n - self.n
-        with np.errstate(divide="ignore"):
-            self._weights = borrowed_weight(KAPPAS, self.others[:, None].clip(1))
-        self.amounts = self._weights * self.others[:, None]
-        self.borrowed = np.vecdot(chances, self.amounts)
+        self.borrowed = np.vecdot(chances, self.weights(KAPPAS)) * self.others
         self.independent = np.maximum(self.n + self.borrowed, self.others > 0)
 
     @property
     def all_rows(self) -> Rows:
         return self.fitted.rows
 
-    def blended(self, arm: int, place: int, least: float) -> Sample:
-        """The arm's rewards under the κ at this place, which count for `least` or more."""
+    def weights(self, kappas: Floats) -> Floats:
+        """Of a reward from another segment, by arm and κ."""
+        with np.errstate(divide="ignore"):
+            return borrowed_weight(kappas, self.others[:, None].clip(1))
+
+    def blended(self, arm: int, weight: float, least: float) -> Sample:
+        """The arm's own rewards, and the others at this weight. They count for `least` or more."""
         own, pooled = self.observed[arm], self.fitted.pooled.observed[arm]
-        weight = self._weights[arm, place]
         if self.others[arm] and not self.n[arm]:
             weight = max(weight, least / self.others[arm])
         if weight == 0:

@@ -97,7 +97,7 @@ def new_posterior(risk: Risk, upper: float, atoms: Floats, prior: Floats) -> Seg
         weights=np.empty(len(atoms)),
         progress=np.array([(0, 0, math.inf, -math.inf, 0)], PROGRESS),
         weigh_at=np.zeros(0),
-        borrowing=kappa.new_borrowing(Evaluator(risk).window, n_arms),
+        borrowing=kappa.new_borrowing(Evaluator(risk).window),
         blend=blend,
         drawing=new_drawing(risk, n_arms),
     )

@@ -91,7 +91,7 @@ def plot_contexts(
         total = len(rows.used["context"]) if contexts is None else len(shown)
         figure = _by_segment(shown, total, found, looks)
     elif len(axes := _features_to_show(shown, features, found.leader)) == 1:
-        figure = _along_one(shown, *axes, found, looks)
+        figure = _along_one(shown, axes[0], found, looks)
     else:
         figure = _map_of_two(shown, axes, found, looks)
     handles = [Line2D([], [], linestyle="", **_marker(look)) for look in looks]

@@ -1,0 +1,51 @@
+"""How often a report in one context covers the truth, and how often it is sure of a wrong arm."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import riskts as rt
+from experiments.contexts import beds
+from experiments.flight_data import flights_by_month
+from experiments.study import SEED, Study
+
+RISKS = {"mean": rt.Mean(), "CVaR(0.1)": rt.CVaR(0.1)}
+
+
+def honesty(study: Study) -> None:
+    trials, horizon, count = study.size((150, 2000, 12), quick=(1, 60, 2))
+    segmented, flights = rt.SegmentedModel(rt.NonparametricModel()), flights_by_month()
+    problems: dict[str, tuple[Any, Any]] = {
+        "unrelated": (lambda seed: beds.segments(seed, 0, count), segmented),
+        "alike": (lambda seed: beds.segments(seed, 0.9, count), segmented),
+        "Orlando": (lambda _: flights, segmented),
+        "features": (lambda seed: beds.location_and_spread(seed, 4 * count), rt.LinearModel()),
+    }
+    tables = {}
+    for name, (bandit_of, model) in study.progress(problems.items(), "honesty"):
+        for aim, risk in RISKS.items():
+            policy = rt.ThompsonSampling(risk, model)
+            rows = [_trial(bandit_of(seed), policy, horizon, seed) for seed in range(trials)]
+            tables[name, aim] = pd.DataFrame(rows).agg(["mean", "sem"]).unstack()
+    title = f"Reports in one context, after {horizon:,} rounds of Thompson sampling"
+    study.table("honesty", pd.DataFrame(tables).T, title)
+
+
+def _trial(bandit: rt.ContextualBandit, policy: Any, horizon: int, seed: int) -> dict[str, float]:
+    options: dict[str, Any] = {"horizon": horizon, "runs": 1, "trace": True, "progress": False}
+    run = rt.simulate(bandit, {"": policy}, policy.risk, rng=[SEED, seed], **options).squeeze()
+    agent, case = rt.Agent(policy, bandit.labels), seed % len(bandit.contexts)
+    contexts = np.asarray(list(bandit.contexts))
+    arms = np.take(bandit.labels, run["action"].values)
+    agent.update(arms, run["reward"].values, context=contexts[run["case"].values])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        table = agent.summary(draws=500, rng=seed, context=contexts[case])
+    truth, wrong = run["rho"].values[case], run["gap"].values[case] > 0
+    covered = (table["rho_low"] <= truth) & (truth <= table["rho_high"])
+    return {
+        "covered": covered[table["rho_low"].notna()].mean(),
+        "sure": table["prob_best"].max() > 0.95,
+        "sure and wrong": (table["prob_best"][wrong] > 0.95).any(),
+    }

@@ -1,0 +1,89 @@
+"""LinearModel finds the truth, whatever the units, and says when it does not fit."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+import riskts as rt
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+RISK = rt.CVaR(0.2)
+THETA, GAMMA = np.array([1.0, 0.5, -2.0]), np.array([-0.5, 0.4, 0.0])
+
+
+def rows(n, rng):
+    x = rng.uniform(-1.7, 1.7, (n, 2))
+    terms = np.column_stack([np.ones(n), x])
+    return x, terms @ THETA + np.exp(terms @ GAMMA) * (1 - rng.exponential(size=n))
+
+
+def fed(x, rewards, arms="AB"):
+    agent = rt.Agent(rt.ThompsonSampling(RISK, rt.LinearModel()), list(arms), rng=0)
+    agent.update(np.resize(list(arms), len(rewards)), rewards, context=x)
+    return agent
+
+
+def test_intervals_cover_the_true_coefficients_and_the_true_rho():
+    rng, here, trials, covered = np.random.default_rng(0), np.array([1, 1.2, -0.5]), 150, []
+    rho = here @ THETA + np.exp(here @ GAMMA) * np.log(0.2)  # ln α is the CVaR of 1 − Exp(1)
+    for _ in range(trials):
+        drawn = fed(*rows(400, rng), "A").posterior(200, rng=rng, context=here[1:])["posterior"]
+        draws = np.column_stack([drawn[name].squeeze() for name in ("rho", "theta", "gamma")])
+        low, high = np.quantile(draws, [0.05, 0.95], axis=0)
+        truth = np.r_[rho, THETA, GAMMA]
+        covered.append((low < truth) & (truth < high))
+    assert np.mean(covered, axis=0) == pytest.approx(0.9, abs=4 * np.sqrt(0.09 / trials))
+
+
+@pytest.mark.parametrize(
+    "recode",
+    [
+        lambda x: x * [1e-9, -1e12] + [5e-7, 3e13],
+        lambda x: np.column_stack([x, np.full(len(x), 7.0)]),
+        lambda x: np.column_stack([x, 2.54 * x[:, 0], x.sum(axis=1)]),
+    ],
+    ids=["units", "constant", "repeated"],
+)
+@pytest.mark.parametrize(("unit", "zero"), [(1, 0), (1e9, -1e11), (1e-9, 0)])
+def test_units_and_needless_columns_change_nothing(recode, unit, zero):
+    x, rewards = rows(120, np.random.default_rng(0))
+    plain = fed(x, rewards).summary(draws=4000, rng=0, context=x[0])
+    other = fed(recode(x), zero + unit * rewards).summary(draws=4000, rng=0, context=recode(x)[0])
+    assert (other["observed"] - zero).to_numpy() / unit == pytest.approx(plain["observed"])
+    # A feature that is mirrored takes its draws with the other sign.
+    assert other["prob_best"].to_numpy() == pytest.approx(plain["prob_best"], abs=4 * 0.011)
+
+
+def test_picks_follow_the_plain_draws_of_prob_best():
+    x, rewards = rows(60, np.random.default_rng(0))
+    agent = fed(x, rewards)
+    agent.update(["A", "B"], rewards[:2], context=x[:2], count=[20, 50])  # so all is fitted again
+    for here in x[:3]:
+        chance = agent.prob_best(draws=10_000, rng=0, context=here)["A"]
+        share = agent.select(10_000, context=here).count("A") / 10_000
+        assert share == pytest.approx(chance, abs=4 * np.sqrt(2 * 0.25 / 10_000))
+
+
+def test_rewards_of_zero_and_one_keep_a_spread():
+    x = np.random.default_rng(0).uniform(-1, 1, (400, 1))
+    agent = fed(x, 1.0 * (np.resize([1, -1], 400) * x[:, 0] > 0))
+    table = agent.summary(draws=200, context=[0.8])
+    assert table["prob_best"]["A"] == 1
+    assert (table["rho_high"] - table["rho_low"]).between(0.01, 1).all()
+
+
+def cautions(agent, context):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        agent.summary(draws=10, context=context)
+    return " ".join(str(each.message) for each in caught)
+
+
+def test_a_bend_or_a_far_context_is_warned_of_and_a_line_seldom_is():
+    rng = np.random.default_rng(0)
+    alarms = sum("does not fit" in cautions(fed(*rows(400, rng)), [0, 0]) for _ in range(100))
+    assert alarms <= 5  # the level is 1%
+    x, rewards = rows(400, rng)
+    assert "the level of its residuals varies" in cautions(fed(x, rewards + x[:, 1] ** 2), [0, 0])
+    assert "unlike any" in cautions(fed(x, rewards), [9, 0])
