@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from riskts._checks import count, set_fields
 from riskts.arms.bandit import Bandit
+from riskts.arms.contextual import refuse_contextual
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -48,6 +49,7 @@ class ChangingBandit:
             got = starts[0] if starts else "no stretch"
             raise ValueError(f"the first stretch must start at round 1, got {got}")
         for start in starts:
+            refuse_contextual(stretches[start], "a stretch of a ChangingBandit")
             if not isinstance(bandit := stretches[start], Bandit):
                 raise TypeError(
                     f"the stretch from round {start} must be a Bandit, got a "
