@@ -1,4 +1,8 @@
-"""The regret of the two models, against learners that pool all contexts or keep them apart."""
+"""The regret of the two models, against learners that pool all contexts or keep them apart.
+
+The constants of SegmentedModel were chosen on the flights to four other airports, and on other
+seeds of the made-up segments.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -48,12 +52,12 @@ def regret(study: Study) -> None:
 
 def by_segment(study: Study) -> xr.Dataset:
     """Returns the result on the flights to Orlando."""
-    horizon, runs, count = study.size((10_000, 60, 12), quick=(60, 2, 3))
+    horizon, runs, count = study.size((10_000, 200, 12), quick=(60, 4, 3))
     problems: dict[str, Any] = {
         "Orlando": flights_by_month(ORLANDO),
         "Chicago": flights_by_month("ORD"),
-        "unrelated": [beds.segments(seed, 0, count) for seed in range(runs)],
-        "alike": [beds.segments(seed, 0.9, count) for seed in range(runs)],
+        "unrelated": [beds.segments(seed, 0, count) for seed in range(runs // 2)],
+        "alike": [beds.segments(seed, 0.9, count) for seed in range(runs // 2)],
         "specialist": beds.specialist(count),
     }
     policies = {

@@ -5,10 +5,8 @@ about κ rewards, or for m if that is less. One κ holds for all arms and segmen
 one cell (an arm in a segment) may be unlike the rest, and borrow nothing.
 
 A cell's likelihood of κ is that of its counts in a few bins of the arm's rewards, which is
-Dirichlet-multinomial. The bins lie where ρ looks, so segments may differ elsewhere at no cost.
-
-Picks borrow more than that. What sets segments apart often moves all arms alike, which lowers κ
-and yet leaves the best arm as it is.
+Dirichlet-multinomial. The bins lie where ρ looks, and one holds the best tenth, which soon shows an
+arm that shines in one segment only.
 """
 
 import math
@@ -18,17 +16,29 @@ import numpy as np
 from numpy.random import Generator
 
 from riskts._checks import Floats
-from riskts._native import helper, inline
-from riskts.models.reward_tree import RewardTree
+from riskts._native import helper, inline, kernel
 
 KAPPAS = np.array([0, 4, 16, 64, 256, 1024, math.inf])
-BOLDNESS = 3  # a pick's κ over a report's
-_UNLIKE = 0.01  # the prior chance that a cell borrows nothing
 _BINS_PRIOR = 2.0  # the rewards that a cell's prior over the bins counts for
 _CUTS = np.array([0.1, 1 / 3, 2 / 3, 0.9])
 
 
+class Stance(NamedTuple):
+    """How readily to borrow."""
+
+    log_prior: Floats  # of each κ
+    unlike: float  # the prior chance that a cell borrows nothing
+    borrows: Floats  # the κ that a draw uses in the place of each
+
+
+REPORTING = Stance(np.zeros(len(KAPPAS)), 0.1, KAPPAS)
+# What sets segments apart often moves all arms alike. That lowers κ, and yet leaves the best arm
+# as it is, so picks do better to borrow more than a report may.
+PICKING = Stance(np.array([-6.0, -3, 0, 0, 0, 0, 0]), 0.002, np.sqrt(256 * KAPPAS))
+
+
 class Borrowing(NamedTuple):
+    stance: Stance
     kappas: Floats
     levels: Floats  # of the arm's rewards, at which the bins are cut
     chances: Floats  # of each κ, for a cell with no rewards
@@ -39,10 +49,8 @@ class Borrowing(NamedTuple):
 def new_borrowing(window: tuple[float, float]) -> Borrowing:
     """`window` is the levels that ρ reads. The bins cover three times as much."""
     low, high = max(1 - 3 * (1 - window[0]), 0), min(3 * window[1], 1)
-    size = len(KAPPAS)
-    levels = low + (high - low) * _CUTS
-    chances = np.full(size, (1 - _UNLIKE) / size) + _UNLIKE * (KAPPAS == 0)
-    return Borrowing(KAPPAS.copy(), levels, chances, np.ones((0, size)), np.empty(size))
+    size, levels = len(KAPPAS), np.union1d(low + (high - low) * _CUTS, [0.9])
+    return Borrowing(PICKING, KAPPAS, levels, np.ones(size), np.ones((0, size)), np.empty(size))
 
 
 @inline
@@ -78,21 +86,19 @@ def weigh_cell(borrowing: Borrowing, pooled: Any, arm: int, own: Any, cell: int)
     _exponentiate(logs)
 
 
-@helper
-def learn_kappa(borrowing: Borrowing, own: RewardTree) -> None:
+@kernel
+def learn_kappa(borrowing: Borrowing) -> None:
     """The posterior of κ, from the likelihoods of all cells."""
-    chances = borrowing.chances
+    chances, unlike = borrowing.chances, borrowing.stance.unlike
     for place in range(len(chances)):
-        chances[place] = 0.0
-    for cell in range(len(borrowing.likelihoods)):
-        if own.nodes[cell].count:
+        chances[place] = borrowing.stance.log_prior[place]
+        for cell in range(len(borrowing.likelihoods)):
             given = borrowing.likelihoods[cell]
-            for place in range(len(chances)):
-                chances[place] += math.log(_UNLIKE * given[0] + (1 - _UNLIKE) * given[place])
+            chances[place] += math.log(unlike * given[0] + (1 - unlike) * given[place])
     total = _exponentiate(chances)
     for place in range(len(chances)):
-        chances[place] *= (1 - _UNLIKE) / total
-    chances[0] += _UNLIKE
+        chances[place] *= (1 - unlike) / total
+    chances[0] += unlike
 
 
 @inline
@@ -104,11 +110,13 @@ def draw_kappa(borrowing: Borrowing, cell: int, rng: Generator) -> float:
     level, place = rng.random() * total, 0
     while place < len(running) - 1 and running[place] <= level:
         place += 1
-    return BOLDNESS * borrowing.kappas[place]
+    return borrowing.stance.borrows[place]
 
 
-def chances_of_kappa(borrowing: Borrowing, cells: Any) -> Floats:
-    """Those that `draw_kappa` follows, by cell and κ."""
+def chances_of_kappa(borrowing: Borrowing, stance: Stance, cells: Any) -> Floats:
+    """By cell and κ. Under its own stance, these are what `draw_kappa` follows."""
+    borrowing = borrowing._replace(stance=stance, chances=np.empty(len(KAPPAS)))
+    learn_kappa(borrowing)
     chances = borrowing.chances * borrowing.likelihoods[cells]
     return chances / chances.sum(axis=1, keepdims=True)
 

@@ -13,7 +13,7 @@ from riskts._checks import Floats, Integers, listed, quoted
 from riskts.evidence import Evidence, Sample, Support
 from riskts.models import lazy_draw, reward_tree, segmented_state
 from riskts.models.base import BuiltInModel
-from riskts.models.borrowing import BOLDNESS, KAPPAS, borrowed_weight, chances_of_kappa
+from riskts.models.borrowing import PICKING, REPORTING, Stance, borrowed_weight, chances_of_kappa
 from riskts.models.caution import Caution, Doubt
 from riskts.models.contextual import ContextualInference, Fit
 from riskts.models.custom import inference_of
@@ -35,8 +35,8 @@ class SegmentedModel(BuiltInModel):
     An arm's draw in a segment is that of `model`, on its rewards there and on its rewards from the
     other segments, which together count for about κ. κ is learnt from how far the segments agree,
     and any arm in any segment may turn out to be unlike the rest, and borrow nothing. A segment
-    never seen before starts from the others. Picks borrow three times as much as reports. There is
-    no proof of its regret.
+    never seen before starts from the others. Picks borrow more readily than reports. There is no
+    proof of its regret.
 
     `sample` draws for a segment that is the only one.
 
@@ -107,7 +107,7 @@ class SegmentedInference(ContextualInference):
         posterior_of = self.base.posteriors(risk, pooled, optimistic=optimistic)
         # With no prior and no exploring atom, a report must have a reward to go on.
         least = 0.0 if optimistic or self.proper_prior else 1.0
-        weights = evidence.weights(BOLDNESS * KAPPAS if optimistic else KAPPAS)
+        chances, weights = evidence.under(PICKING if optimistic else REPORTING)
 
         def mixture(arm: int) -> ArmPosterior:
             def component(place: int, draws: int, rng: Generator) -> Drawn:
@@ -116,7 +116,7 @@ class SegmentedInference(ContextualInference):
 
             atoms = len(pooled.observed[arm].values) + 2
             amounts = weights[arm] * evidence.others[arm]
-            draw = partial(Mixed, component, evidence.chances[arm], amounts)
+            draw = partial(Mixed, component, chances[arm], amounts)
             return ArmPosterior(draw, min(atoms, 4096))
 
         return [None if untried else mixture(arm) for arm, untried in enumerate(forced)]
@@ -142,14 +142,12 @@ class SegmentFit(Fit):
         posterior = with_contexts(blank, np.empty((len(self._segments.entries) + 1, 0)))
         posterior = with_capacity(posterior, Capacity(len(rows), int(self.pooled.n.sum())))
         segmented_state.learn_from(posterior, np.array(rows.table))
-        self._borrowing = posterior.borrowing
+        self.borrowing = posterior.borrowing
 
     def at(self, context: Any) -> "SegmentEvidence":
         contexts = ContextReader(ContextKind.LABELS).one(context)
         check_same_kind("context", self._segments.entries, contexts)
-        (segment,), n_arms = self._segments.hold(contexts), len(self.rows.arms)
-        chances = chances_of_kappa(self._borrowing, segment * n_arms + np.arange(n_arms))
-        return SegmentEvidence(self, contexts[0], self.rows.table["context"] == segment, chances)
+        return SegmentEvidence(self, contexts[0], self._segments.hold(contexts).item())
 
 
 class SegmentEvidence(Evidence):
@@ -157,25 +155,26 @@ class SegmentEvidence(Evidence):
 
     Attributes:
         others: Each arm's number of rewards in the other segments.
-        chances: Of each κ, by arm.
         borrowed: The posterior mean of how many rewards the others count for.
     """
 
-    def __init__(self, fitted: SegmentFit, context: Any, own: Any, chances: Floats) -> None:
-        super().__init__(fitted.rows[own], fitted.support)
-        self.fitted, self.context, self.chances = fitted, context, chances
+    def __init__(self, fitted: SegmentFit, context: Any, segment: int) -> None:
+        super().__init__(fitted.rows[fitted.rows.table["context"] == segment], fitted.support)
+        self.fitted, self.context = fitted, context
+        self._cells = segment * len(self.n) + np.arange(len(self.n))
         self.others: Integers = fitted.pooled.n - self.n
-        self.borrowed = np.vecdot(chances, self.weights(KAPPAS)) * self.others
+        self.borrowed = np.vecdot(*self.under(REPORTING)) * self.others
         self.independent = np.maximum(self.n + self.borrowed, self.others > 0)
 
     @property
     def all_rows(self) -> Rows:
         return self.fitted.rows
 
-    def weights(self, kappas: Floats) -> Floats:
-        """Of a reward from another segment, by arm and κ."""
+    def under(self, stance: Stance) -> tuple[Floats, Floats]:
+        """By arm and κ: its chance, and the weight that a reward from another segment then has."""
         with np.errstate(divide="ignore"):
-            return borrowed_weight(kappas, self.others[:, None].clip(1))
+            weights = borrowed_weight(stance.borrows, self.others[:, None].clip(1))
+        return chances_of_kappa(self.fitted.borrowing, stance, self._cells), weights
 
     def blended(self, arm: int, weight: float, least: float) -> Sample:
         """The arm's own rewards, and the others at this weight. They count for `least` or more."""

@@ -168,7 +168,7 @@ def _learn(posterior: SegmentedPosterior) -> None:
     for cell in range(len(posterior.weigh_at)):
         if posterior.blend.own.nodes[cell].count:
             _weigh(posterior, cell)
-    kappa.learn_kappa(posterior.borrowing, posterior.blend.own)
+    kappa.learn_kappa(posterior.borrowing)
     posterior.progress[0].next = _GROWTH_TO_LEARN * posterior.progress[0].rewards
 
 

@@ -57,8 +57,8 @@ def test_the_amount_borrowed_is_that_of_the_beta_binomial_likelihood():
     pooled, others = ones.mean() / n, (ones.sum() - ones[:, None]) / (3 * n)
     a, b = 2 * pooled + amounts * others, 2 * (1 - pooled) + amounts * (1 - others)
     likelihoods = stats.betabinom.pmf(ones[:, None], n, a, b)
-    shared = (0.01 * likelihoods[:, :1] + 0.99 * likelihoods).prod(axis=0)
-    chances = (0.99 * shared / shared.sum() + 0.01 * (KAPPAS == 0)) * likelihoods
+    shared = (0.1 * likelihoods[:, :1] + 0.9 * likelihoods).prod(axis=0)
+    chances = (0.9 * shared / shared.sum() + 0.1 * (KAPPAS == 0)) * likelihoods
     found = [agent.summary(draws=10, context=cell)["borrowed"].item() for cell in range(4)]
     assert found == pytest.approx(chances @ amounts / chances.sum(axis=1), rel=1e-9)
 
