@@ -33,7 +33,8 @@ class LinearModel(BuiltInModel):
     θ, γ and the law of e are each arm's own, and an intercept is added. No shape is assumed for e:
     its law is drawn from the residuals, as `NonparametricModel()` draws it from rewards. θ and γ
     are drawn from normal approximations, which are fitted again whenever an arm's rewards have
-    grown by 8%. Untried arms go first. There is no proof of its regret.
+    grown by 8%, or by 25% once it has 4,000. Untried arms go first. There is no proof of its
+    regret.
 
     The units of a feature or of the reward do not matter, nor does a constant or repeated column.
     Reports warn where the model does not fit, and `plot_predictive` shows how.

@@ -25,7 +25,9 @@ from riskts.models.unfolding import Drawing, draw_from, new_drawing, new_pair, w
 from riskts.risks import Risk
 from riskts.rows import ROW, Row, Table
 
-_GROWTH_TO_REFIT, _GROWTH_TO_REBASE = 1.08, 1.5
+_GROWTH_TO_REBASE = 1.5
+# A fit of thousands of rewards is slow to go stale, so it can be kept for longer.
+_GROWTH_TO_REFIT, _GROWTH_TO_REFIT_MANY, _MANY = 1.08, 1.25, 4000
 
 _SCHEDULE = [
     ("rewards", np.float64),
@@ -169,7 +171,8 @@ def _absorb(posterior: LinearPosterior, row: Row) -> None:
     if progress.rewards >= progress.next or first_spread:
         progress.due, progress.next = progress.rows, _GROWTH_TO_REBASE * progress.rewards
     if arm.rewards >= arm.next:
-        arm.due, arm.next = progress.rows, _GROWTH_TO_REFIT * arm.rewards
+        growth = _GROWTH_TO_REFIT if arm.rewards < _MANY else _GROWTH_TO_REFIT_MANY
+        arm.due, arm.next = progress.rows, growth * arm.rewards
 
 
 @draw_scores.register(LinearPosterior)
