@@ -41,6 +41,7 @@ nav:
       - how-to/serving.md
       - how-to/rows.md
       - how-to/stopping.md
+      - how-to/change.md
       - how-to/costs.md
       - how-to/sweep.md
       - how-to/cluster.md
@@ -50,6 +51,7 @@ nav:
   - Topics:
       - functionals.md
       - policies.md
+      - contexts.md
       - reports.md
       - evaluate.md
       - simulation.md
