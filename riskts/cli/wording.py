@@ -101,6 +101,8 @@ def _standing(advice: Advice, leader: str, chance: float) -> tuple[str, bool]:
     pieces = advice.beliefs.evidence.independent[advice.ranking[0]]
     if chance >= _AHEAD and Doubt.LEAD_BY_PRIOR in doubts:
         words = f"There is no winner yet: {leader} leads by the prior alone, not by its results"
+    elif Doubt.LEAD_BY_BORROWING in doubts:
+        words = f"There is no winner yet: {leader} leads only by what other segments say"
     elif chance < _AHEAD or leader != advice.verdict.best:
         words = "There is no clear winner yet"
     elif Doubt.FRAGILE_LEAD in doubts:

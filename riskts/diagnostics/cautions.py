@@ -27,6 +27,8 @@ _OF_THE_LEAD = {
     "{rivals}, and that order is fragile, so no arm is a winner yet",
     Doubt.LEAD_BY_FILLING: "the lead of {leader} over {rivals} rests on filled cells: in the "
     "blocks that both met it is behind, so no arm is a winner yet",
+    Doubt.LEAD_BY_BORROWING: "{leader} leads by borrowed rows alone: on this segment's own rows it "
+    "is probably behind {rivals}, so no arm is a winner yet",
 }
 
 
@@ -134,6 +136,8 @@ def _doubt_of_lead(summary: Summary, leader: int, rival: int) -> Doubt | None:
         all_equal = len({*first.values[[0, -1]], *second.values[[0, -1]]}) == 1
         return Doubt.LEAD_BY_PRIOR if all_equal or is_fragile(risk, first, second) else None
     if ahead < behind:
+        if summary.beliefs.inference.own_rows_object(risk, evidence, leader, rival):
+            return Doubt.LEAD_BY_BORROWING
         return Doubt.LEAD_BY_PRIOR if is_fragile(risk, second, first) else None
     if is_fragile(risk, first, second):
         return Doubt.FRAGILE_LEAD

@@ -6,7 +6,8 @@ one cell (an arm in a segment) may be unlike the rest, and borrow nothing.
 
 A cell's likelihood of κ is that of its counts in a few bins of the arm's rewards, which is
 Dirichlet-multinomial. The bins lie where ρ looks, and one holds the best tenth, which soon shows an
-arm that shines in one segment only.
+arm that shines in one segment only. Segments may differ only in rewards that are rare and large, so
+more bins reach into the tails that ρ reads as rewards come in.
 """
 
 import math
@@ -21,6 +22,14 @@ from riskts._native import helper, inline, kernel
 KAPPAS = np.array([0, 4, 16, 64, 256, 1024, math.inf])
 _BINS_PRIOR = 2.0  # the rewards that a cell's prior over the bins counts for
 _CUTS = np.array([0.1, 1 / 3, 2 / 3, 0.9])
+_TAIL_SHARES = 0.25 ** np.arange(1, 9)  # of an outer bin
+_LEAST_IN_TAIL = 8  # rewards: a bin with fewer would set apart whichever cell holds them
+CUT = np.dtype(
+    [
+        ("level", np.float64),  # of the arm's rewards
+        ("needs", np.float64),  # the rewards that the arm must have for this cut to be made
+    ]
+)
 
 
 class Stance(NamedTuple):
@@ -40,7 +49,7 @@ PICKING = Stance(np.array([-6.0, -3, 0, 0, 0, 0, 0]), 0.002, np.sqrt(256 * KAPPA
 class Borrowing(NamedTuple):
     stance: Stance
     kappas: Floats
-    levels: Floats  # of the arm's rewards, at which the bins are cut
+    cuts: Any  # a CUT between each two bins, ascending
     chances: Floats  # of each κ, for a cell with no rewards
     likelihoods: Floats  # cells × κ
     scratch: Floats
@@ -49,8 +58,14 @@ class Borrowing(NamedTuple):
 def new_borrowing(window: tuple[float, float]) -> Borrowing:
     """`window` is the levels that ρ reads. The bins cover three times as much."""
     low, high = max(1 - 3 * (1 - window[0]), 0), min(3 * window[1], 1)
-    size, levels = len(KAPPAS), np.union1d(low + (high - low) * _CUTS, [0.9])
-    return Borrowing(PICKING, KAPPAS, levels, np.ones(size), np.ones((0, size)), np.empty(size))
+    levels = np.union1d(low + (high - low) * _CUTS, [0.9])
+    cuts = [(level, 0.0) for level in levels]
+    if window[0] == 0:
+        cuts += [(tail, _LEAST_IN_TAIL / tail) for tail in levels[0] * _TAIL_SHARES]
+    if window[1] == 1:
+        cuts += [(1 - tail, _LEAST_IN_TAIL / tail) for tail in (1 - levels[-1]) * _TAIL_SHARES]
+    size, ordered = len(KAPPAS), np.array(sorted(cuts), CUT)
+    return Borrowing(PICKING, KAPPAS, ordered, np.ones(size), np.ones((0, size)), np.empty(size))
 
 
 @inline
@@ -66,14 +81,16 @@ def weigh_cell(borrowing: Borrowing, pooled: Any, arm: int, own: Any, cell: int)
     for place in range(len(logs)):
         logs[place] = 0.0
     all_below = own_below = 0
-    for cut in range(len(borrowing.levels) + 2):
+    for cut in range(len(borrowing.cuts) + 2):
         # The last turn is of the whole, whose term divides the others.
-        if cut < len(borrowing.levels):
-            edge, all_upto = _cut_near(pooled, arm, borrowing.levels[cut] * total)
+        if cut < len(borrowing.cuts):
+            if total < borrowing.cuts[cut].needs:
+                continue
+            edge, all_upto = _cut_near(pooled, arm, borrowing.cuts[cut].level * total)
             own_upto = _count_upto(own, cell, edge)
         else:
             all_upto, own_upto = total, size
-        sign = -1 if cut > len(borrowing.levels) else 1
+        sign = -1 if cut > len(borrowing.cuts) else 1
         if sign < 0:
             all_below = own_below = 0
         in_bin, mine = all_upto - all_below, own_upto - own_below

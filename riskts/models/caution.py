@@ -20,8 +20,10 @@ class Doubt(Enum):
     LEAD_BY_FILLING = auto()  # the leader is behind in the blocks that it shares with a rival
     FRAGILE_LEAD = auto()
     LEAD_BY_PRIOR = auto()  # the leader is not ahead on its own rows
+    LEAD_BY_BORROWING = auto()  # the segment's own rows speak against the leader
     ALL_BORROWED = auto()  # an arm has no reward in this segment
     FAR_CONTEXT = auto()  # the features are unlike any that an arm met
+    WILD_FEATURE = auto()  # a few values of a feature lie far from all the rest
     MISFIT = auto()  # an arm's residuals depend on the features
     MISSED_FLOOR = auto()  # the leader more likely than not breaks a constraint
     OWN_MODEL = auto()  # whatever a user's model said

@@ -105,6 +105,10 @@ class Inference(ABC):
         """For each arm, how its residuals depend on the features. Empty if the model has none."""
         return []
 
+    def own_rows_object(self, risk: Risk, evidence: Evidence, leader: int, rival: int) -> bool:
+        """Whether the rival would probably beat the leader, if no rows were borrowed."""
+        return False
+
     def forced(self, evidence: Evidence, *, optimistic: bool) -> Any:
         """Which arms Thompson sampling must play before any draw counts."""
         return np.zeros(len(evidence.labels), np.bool_)

@@ -97,6 +97,14 @@ class LinearInference(ContextualInference):
         return [fit and moved(arm, fit) for arm, fit in enumerate(evidence.fitted.arms)]
 
     def _own_cautions(self, risk: Risk, evidence: LinearEvidence) -> Iterator[Caution]:
+        for feature, value in evidence.fitted.wild_values.items():
+            yield Caution(
+                Doubt.WILD_FEATURE,
+                tuple(evidence.labels),
+                f"the feature {quoted(feature)} reaches {value:g}, far from its usual values, and "
+                "that flattens its slope in every arm. Correct the value if it is a slip or a "
+                "code for missing, or else take the feature's logarithm",
+            )
         if far := evidence.labels_where(evidence.outside):
             yield Caution(
                 Doubt.FAR_CONTEXT,

@@ -22,6 +22,7 @@ from riskts.rows.features import Features
 ANY_CONTEXT = object()
 """For a report that reads only the residuals."""
 _FAR = 2.0  # times the largest leverage of the arm's own rows
+_WILD = 10.0  # times the range of a feature's middle 90%
 
 
 class Places(NamedTuple):
@@ -70,6 +71,22 @@ class LinearFit(Fit):
         """For each arm, how its residuals depend most on the features."""
         tried = sum(fit is not None for fit in self.arms)
         return [fit.misfit(tried) if fit else None for fit in self.arms]
+
+    @cached_property
+    def wild_values(self) -> dict[Any, float]:
+        """The farthest value of each feature whose variance comes mostly from a few far ones."""
+        if not len(self.rows):
+            return {}
+        table, found = self.rows.table, {}
+        weights = np.bincount(table["context"], table["count"], len(self.features))
+        for label, column in zip(self.features.labels, self.features.values.T, strict=True):
+            low, high = np.quantile(column, [0.05, 0.95], weights=weights, method="inverted_cdf")
+            if low < high:
+                distance = np.where(weights, abs(column - (low / 2 + high / 2)) / (high - low), 0)
+                squares = weights * distance.clip(max=1e100) ** 2
+                if squares[distance > _WILD].sum() > squares.sum() / 2:
+                    found[label] = column[distance.argmax()]
+        return found
 
     @property
     def _kept(self) -> Any:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 
 from riskts._checks import Floats, Integers, listed, quoted
 from riskts.evidence import Evidence, Sample, Support
@@ -26,6 +26,8 @@ from riskts.risks import Risk
 from riskts.rows import Rows
 from riskts.rows.catalogue import LabelCatalogue, check_same_kind
 from riskts.rows.contexts import ContextKind, ContextReader
+
+_LEAST_TO_OBJECT, _DRAWS_TO_OBJECT, _OBJECTION = 10, 200, 0.9
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,16 @@ class SegmentedInference(ContextualInference):
 
     def forced(self, evidence: Any, *, optimistic: bool) -> Any:
         return self.base.forced(evidence.fitted.pooled, optimistic=optimistic)
+
+    def own_rows_object(self, risk: Risk, evidence: Evidence, leader: int, rival: int) -> bool:
+        if evidence.n[[leader, rival]].min() < _LEAST_TO_OBJECT:
+            return False
+        posterior_of, rng = self.base.posteriors(risk, evidence, optimistic=False), default_rng(0)
+        first, second = (
+            posterior_of(arm, evidence.observed[arm]).draw(_DRAWS_TO_OBJECT, rng).rho(risk)
+            for arm in (leader, rival)
+        )
+        return bool(np.mean(first < second) > _OBJECTION)
 
     def _arms(self, risk: Risk, evidence: Any, optimistic: bool) -> list[ArmPosterior | None]:
         pooled, forced = evidence.fitted.pooled, self.forced(evidence, optimistic=optimistic)

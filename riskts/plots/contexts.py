@@ -24,7 +24,14 @@ from riskts.rows.features import Features, read_features
 _MOST_SEGMENTS, _MOST_POINTS = 24, 120
 _MARKERS = "osD^vPX"
 _DOUBT: dict[str, Any] = {"marker": "$?$", "color": "black", "markersize": 7, "markeredgewidth": 0}
-_IN_DOUBT = {Doubt.FRAGILE_LEAD, Doubt.LEAD_BY_PRIOR, Doubt.ALL_BORROWED, Doubt.FAR_CONTEXT}
+_IN_DOUBT = {
+    Doubt.FRAGILE_LEAD,
+    Doubt.LEAD_BY_PRIOR,
+    Doubt.LEAD_BY_BORROWING,
+    Doubt.WILD_FEATURE,
+    Doubt.ALL_BORROWED,
+    Doubt.FAR_CONTEXT,
+}
 
 
 @dataclass(frozen=True)

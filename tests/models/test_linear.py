@@ -87,3 +87,11 @@ def test_a_bend_or_a_far_context_is_warned_of_and_a_line_seldom_is():
     x, rewards = rows(400, rng)
     assert "the level of its residuals varies" in cautions(fed(x, rewards + x[:, 1] ** 2), [0, 0])
     assert "unlike any" in cautions(fed(x, rewards), [9, 0])
+
+
+def test_a_code_for_missing_in_a_feature_is_named_and_a_rare_category_is_not():
+    x, rewards = rows(400, np.random.default_rng(0))
+    rare = np.column_stack([x, np.arange(400) == 7])
+    assert "usual values" not in cautions(fed(rare, rewards), [0, 0, 0])
+    x[7, 1] = 99999
+    assert "the feature 'x1' reaches 99999" in cautions(fed(x, rewards), [0, 0])

@@ -1,5 +1,7 @@
 """What SegmentedModel borrows, and that its compiled picks are the draws of its reports."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -93,3 +95,31 @@ def test_a_segment_that_is_the_only_one_has_the_posterior_of_its_model():
 def test_a_model_that_cannot_weigh_rewards_is_refused():
     with pytest.raises(TypeError, match="needs a model that can weigh rewards"):
         rt.SegmentedModel(rt.GaussianModel())
+
+
+def test_a_segment_that_differs_only_in_the_size_of_rare_rewards_borrows_nothing():
+    rng = np.random.default_rng(0)
+
+    def revenue(arm, segment, n):
+        basket = 50 if arm == 0 else 100 if segment == 6 else 30
+        return (rng.random(n) < 0.03) * rng.normal(basket, 5, n)
+
+    agent = fed(PLAIN, MEAN, revenue, [3000] * 7)
+    second = agent.summary(draws=500, rng=0, context=6).loc["B"]
+    assert second["borrowed"] < 1
+    assert second["rho_low"] < 0.03 * 100 < second["rho_high"]
+    assert agent.select(100, context=6).count("B") > 95
+
+
+def test_a_lead_that_the_segments_own_rows_speak_against_is_warned_of():
+    rng = np.random.default_rng(0)
+
+    def speed(arm, segment, n):
+        times_out = (arm == 0) & (segment == 3) & (np.arange(n) < 10)
+        return -np.where(times_out, 5000, rng.normal(100 + 20 * arm, 10, n))
+
+    agent = fed(PLAIN, rt.CVaR(0.1), speed, [1000] * 4)
+    with pytest.warns(UserWarning, match="'B' leads by borrowed rows alone"):
+        agent.summary(draws=500, rng=0, context=0)
+    with warnings.catch_warnings(action="error"):
+        assert agent.summary(draws=500, rng=0, context=3)["prob_best"].idxmax() == "B"
