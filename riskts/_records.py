@@ -1,5 +1,6 @@
 """Structured arrays for kernels that run interpreted, where a record must have attributes."""
 
+import ctypes
 from functools import cache
 from typing import Any
 
@@ -27,6 +28,13 @@ def with_attributes(array: Any) -> Any:
 
 @cache
 def _structure(dtype: np.dtype) -> Any:
-    plain: Any = np.ctypeslib.as_ctypes_type(dtype)
-    by_name = {"__getitem__": plain.__getattribute__, "__setitem__": plain.__setattr__}
-    return type("Record", (plain,), by_name)
+    """NumPy's own conversion packs the fields in a way that Python 3.14 deprecates."""
+
+    class Record(ctypes.Structure):
+        _pack_, _layout_ = (0 if dtype.isalignedstruct else 1), "ms"
+        _fields_ = [(name, np.ctypeslib.as_ctypes_type(dtype[name])) for name in dtype.names or ()]
+        __getitem__ = ctypes.Structure.__getattribute__
+        __setitem__ = ctypes.Structure.__setattr__
+
+    assert ctypes.sizeof(Record) == dtype.itemsize
+    return Record

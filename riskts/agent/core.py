@@ -66,7 +66,9 @@ class Core:
         elif not self._lock.acquire(blocking=False):
             # A thread that was in a method is gone, with its locks held and its work half done.
             self._store.trial.recover()
-            self._rng = copy.deepcopy(self._rng)  # a Generator has a lock too
+            # A Generator has a lock too, which even a copy would wait for.
+            held: Any = self._rng.bit_generator.lock
+            held._at_fork_reinit()
         self._new_locks()
 
 

@@ -67,7 +67,9 @@ def test_adding_many_arms_replays_the_history_once(monkeypatch):
     agent.update(0, np.linspace(0, 1, 1000))
     observe = EngineLearner.observe
     monkeypatch.setattr(
-        EngineLearner, "observe", lambda self, rows: (replayed.extend(rows), observe(self, rows))
+        EngineLearner,
+        "observe",
+        lambda self, rows, *rest: (replayed.extend(rows), observe(self, rows, *rest)),
     )
     for arm in range(1, 501):
         agent.add_arm(arm)
