@@ -209,6 +209,7 @@ def _draw_delays(table: pd.DataFrame, names: list[str], ax: Axes) -> None:
     ax.set_xscale("symlog", linthresh=10, linscale=0.4)
     ax.set_xticks(table.index, [f"{delay:,}" for delay in table.index])
     ax.set(xlabel="Delay in rounds", ylabel="Regret at the horizon", yscale="log")
+    ax.set_yticks([5, 10, 20, 50], ["5", "10", "20", "50"])
     ax.legend()
 
 

@@ -23,7 +23,7 @@ class OptimisticGittins(PosteriorPolicy):
     The median and the mean are over the arm's posterior. After t rounds and n pulls of the arm,
     f is 2.5·(m/(n + 1))^1.25, where m is T − t with a horizon T, and t + 500 with none or past it.
     This is the one-step index of Gutin & Farias 2016 with another f and centre, so it has no
-    proof. With a horizon it has about a third less regret than `ThompsonSampling`.
+    proof. With a horizon it has about 30% less regret than `ThompsonSampling`.
 
     The index is estimated from draws, which follow from the history alone: the generator only
     breaks ties. They are renewed when the arm's rewards have grown by 5%, or their mean has moved
