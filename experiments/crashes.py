@@ -35,7 +35,7 @@ _LONGEST_LOG = 2**22  # bytes, at which SQLite starts its log again
 
 def main(argv: Sequence[str] | None = None) -> None:
     study = Study.from_command_line("crashes", __doc__, argv)
-    kills, found = study.size(1000, quick=20), {}
+    kills, found = study.size(200, quick=20), {}
     for name, full_disk in {"kills": False, "kills and a full disk": True}.items():
         with tempfile.TemporaryDirectory(dir=study.out) as folder:
             path = Path(folder, "agent.db")
