@@ -153,7 +153,9 @@ def _repeated(job: Callable[[], object], times: int) -> peers.Job:
 def fitted_values(targets: Targets) -> Iterator[Row]:
     """Policies that need ρ of the rewards themselves, against one pass over those rewards."""
     horizon = 10**5 // targets.shrink
-    for name, risk in {"Wang": rt.Wang(0.5), "mean-variance": rt.MeanVariance(1)}.items():
+    # Under a distortion each reward moves every weight, so an exact index needs its one pass.
+    cases = [("Wang", rt.Wang(0.5), 1.5), ("mean-variance", rt.MeanVariance(1), 0.1)]
+    for name, risk, index_limit in cases:
         optimistic = rt.OptimisticThompson(risk, _MODEL)
         options: dict[str, Any] = {"runs": 1, "rng": 0, "trace": True, "progress": False}
         run = rt.simulate(work.BETAS, {name: optimistic}, risk, horizon=horizon, **options)
@@ -163,8 +165,7 @@ def fitted_values(targets: Targets) -> Iterator[Row]:
             targets.peer(partial(_rounds_after, history, RhoLCB(risk, 0.5, 1, scale=1e-4)), 200),
             targets.peer(partial(_repeated, partial(risk, np.sort(history[1]))), 50),
         )
-        # Under a distortion each reward moves every weight, so an exact index needs its one pass.
-        limits = {"OptimisticThompson": 0.1, "An index": 1.5 if name == "Wang" else 0.1}
+        limits = {"OptimisticThompson": 0.1, "An index": index_limit}
         for (policy, limit), cost in zip(limits.items(), rounds, strict=True):
             measure = f"{policy}, {name}: a round at T = 10⁵ / ρ of 10⁵ rewards"
             yield Row(measure, "µs", cost, one_pass, at_most=limit)
