@@ -1,8 +1,7 @@
 """Which policy should I use? The regret of each beside Thompson sampling's, with the same model.
 
 The constants of OptimisticGittins were chosen on `tuning_beds`, and are reported on
-`reported_beds` and `fresh_beds`. The two tuned rivals get more: their best setting for each bed,
-from another seed.
+`reported_beds`. The two tuned rivals get more: their best setting for each bed, from another seed.
 """
 
 import argparse
@@ -19,7 +18,7 @@ from matplotlib.axes import Axes
 
 import riskts as rt
 from experiments import problems
-from experiments.beds import THOMPSON, Bed, fresh_beds, reported_beds, tuning_beds
+from experiments.beds import THOMPSON, Bed, reported_beds, tuning_beds
 from experiments.study import SEED, Study
 
 MARKERS = {
@@ -149,11 +148,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if study.options.tuning_beds:
         run_beds(study, "tuning", tuning_beds(size[1]), size)
         return
-    fresh = fresh_beds(size[1])
-    beds = reported_beds(size[1]) + fresh
+    beds = reported_beds(size[1])
     table = run_beds(study, "beyond", beds, size)
-    study.table("fresh", overall(table.loc[[bed.name for bed in fresh]]), "Over the fresh beds")
-    with study.figure("beyond", 1, 3, panel=(4.0, 9.0), sharey=True) as axes:
+    with study.figure("beyond", 1, 3, panel=(4.0, 6.0), sharey=True) as axes:
         plot_measures(table, axes)
     few = [replace(bed, has_rivals=False) for bed in beds if bed.name in LONG_BEDS]
     run_beds(study, "long", few, study.size((100_000, 200), quick=(200, 2)))

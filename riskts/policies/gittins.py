@@ -20,10 +20,8 @@ _MANY_ROWS = 1000
 class OptimisticGittins(PosteriorPolicy):
     """Play the arm with the highest index: the λ with λ − median ρ = f·E(ρ − λ)⁺.
 
-    The median and the mean are over the arm's posterior. With n its pulls plus one, and m rounds
-    left of T, f is √(mT)/n·(4 + (T/(70n))²), and at most m/n·(10 + 150/n). In round t with no
-    horizon, or past it, m and T are both t + 1000.
-
+    The median and the mean are over the arm's posterior. After t rounds and n pulls of the arm,
+    f is 2.5·(m/(n + 1))^1.25, where m is T − t with a horizon T, and t + 500 with none or past it.
     This is the one-step index of Gutin & Farias 2016 with another f and centre, so it has no
     proof. With a horizon it has about 30% less regret than `ThompsonSampling`.
 

@@ -25,7 +25,7 @@ from riskts.rows import Row, Table
 KEPT = 128
 """Draws are made so many at a time, and so many of the highest are kept."""
 _MOST_DRAWS = 2**20
-_DRAWS_PER_OUTLOOK, _DRAWS_PER_IDLE_ROUND = 40, 16
+_DRAWS_PER_OUTLOOK, _DRAWS_PER_IDLE_ROUND = 20, 16
 _GROWTH = 20  # a snapshot lasts until its rewards have grown by one part in so many,
 _LEEWAY = 0.5  # or their mean has moved by so many standard errors
 
@@ -133,7 +133,7 @@ def _score(state: GittinsState, rng: Generator, winner_only: bool) -> None:
             draws.shared_part, draws.made = shared, 0
         while draws.made < _draws_needed(state, draws):
             _draw_more(state, arm)
-        future = _future(state, current_round(ledger), pulls_of(tally))
+        future = _future(_outlook(state, current_round(ledger), pulls_of(tally)))
         if math.isfinite(draws.median):
             bonus = _bonus(state.highest[arm], state.excess[arm], draws.median, future / draws.made)
             # Pulls that the snapshot lacks will narrow the posterior, pending ones too.
@@ -145,31 +145,15 @@ def _score(state: GittinsState, rng: Generator, winner_only: bool) -> None:
 
 
 @inline
-def _rounds(state: GittinsState, t: int) -> tuple[float, float]:
-    """m and T: the rounds to come, and those of the whole run."""
-    if t <= state.horizon:
-        return state.horizon - t, state.horizon
-    return t + 1000.0, t + 1000.0
-
-
-@inline
 def _outlook(state: GittinsState, t: int, pulls: int) -> float:
     """The rounds to come, for each pull that the arm has had."""
-    left, _ = _rounds(state, t)
-    return left / (pulls + 1)
+    return (state.horizon - t if t <= state.horizon else t + 500) / (pulls + 1)
 
 
 @inline
-def _future(state: GittinsState, t: int, pulls: int) -> float:
-    """f: how much the rounds to come weigh against this one.
-
-    The worst runs drop the best arm after a few unlucky rewards, so an arm with a small share of
-    the run weighs more. The cap spares a long run that cost, and goes by the rounds to come alone.
-    """
-    left, whole = _rounds(state, t)
-    n = pulls + 1
-    wanted = math.sqrt(left * whole) * (4 + (whole / (70 * n)) ** 2)
-    return min(wanted, left * (10 + 150 / n)) / n
+def _future(outlook: float) -> float:
+    """f: how much the rounds to come weigh against this one."""
+    return 2.5 * outlook * math.sqrt(math.sqrt(outlook))
 
 
 @inline

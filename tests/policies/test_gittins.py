@@ -11,10 +11,9 @@ RNG = np.random.default_rng(0)
 WAIT = 4000
 
 
-def solve(draws, left, horizon, pulls):
+def solve(draws, rounds_left, pulls):
     """The λ of the docstring, for a posterior given by equally likely values of ρ."""
-    n, median = pulls + 1, np.median(draws)
-    f = min(np.sqrt(left * horizon) / n * (4 + (horizon / 70 / n) ** 2), left / n * (10 + 150 / n))
+    f, median = 2.5 * (rounds_left / (pulls + 1)) ** 1.25, np.median(draws)
     return optimize.brentq(
         lambda x: x - median - f * np.maximum(draws - x, 0).mean(), median, draws.max()
     )
@@ -74,17 +73,7 @@ def test_the_index_solves_its_equation(case, left):
     model, risk, rewards, posterior = CASES[case]
     t = 40 * len(rewards) + WAIT + 1
     found, _ = indices(rt.OptimisticGittins(risk, model), rewards, left and t + left)
-    rounds = (left, t + left) if left else (t + 1000, t + 1000)
-    assert_near(found, solve(draws := posterior(), *rounds, len(rewards)), draws)
-
-
-@pytest.mark.parametrize("left", [10_000, 24_000, None])
-def test_the_index_of_a_well_tried_arm_solves_it_below_the_cap(left):
-    policy, t = rt.OptimisticGittins(MEAN, rt.BetaModel()), 40 * 500 + WAIT + 1
-    found, _ = indices(policy, np.arange(500) < 150, left and t + left)
-    rounds = (left, t + left) if left else (t + 1000, t + 1000)
-    posterior = quantiles(stats.beta(151, 351))
-    assert_near(found, solve(posterior, *rounds, 500), posterior)
+    assert_near(found, solve(draws := posterior(), left or t + 500, len(rewards)), draws)
 
 
 @pytest.mark.parametrize("risk", [TAIL, rt.VaR(0.5), rt.MeanVariance(1)], ids=repr)
@@ -97,7 +86,7 @@ def test_bins_leave_the_nonparametric_index_as_it_is(risk):
         learner.update_many([1] * wait + [0] * 300, np.r_[np.zeros(wait), RNG.permutation(rewards)])
         found.append(learner.scores(RNG)[0])
     # Each also misses up to 5% of the rewards, and VaR's bins are a deviation or two apart.
-    assert abs(np.mean(found) - solve(posterior, 3000, 3311, 300)) < 0.25 * posterior.std()
+    assert abs(np.mean(found) - solve(posterior, 3000, 300)) < 0.25 * posterior.std()
 
 
 def test_a_users_model_gets_the_index_of_its_posterior():
@@ -108,7 +97,7 @@ def test_a_users_model_gets_the_index_of_its_posterior():
 
     found, t = indices(rt.OptimisticGittins(MEAN, OwnBeta()), COINS, 5800)
     posterior = quantiles(stats.beta(7, 15))
-    assert_near(found, solve(posterior, 5800 - t, 5800, 20), posterior)
+    assert_near(found, solve(posterior, 5800 - t, 20), posterior)
 
 
 def test_in_the_last_rounds_the_index_falls_to_the_median():
@@ -116,7 +105,7 @@ def test_in_the_last_rounds_the_index_falls_to_the_median():
     t, median = 40 * 20 + WAIT + 1, np.median(posterior)
     assert_near(indices(policy, COINS, t)[0], median, posterior)
     # Only the highest draws are kept, so it gets there early.
-    assert median < indices(policy, COINS, t + 40)[0].mean() < solve(posterior, 40, t + 40, 20)
+    assert median < indices(policy, COINS, t + 40)[0].mean() < solve(posterior, 40, 20)
 
 
 def test_anytime_and_a_horizon_gone_by_are_as_no_horizon():
