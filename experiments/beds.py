@@ -139,8 +139,8 @@ def reported_beds(n_problems: int) -> list[Bed]:
     ]
 
 
-def fresh_beds(n_problems: int) -> list[Bed]:
-    """Beds that no version of the index had played when its form and constants were fixed."""
+def second_beds(n_problems: int) -> list[Bed]:
+    """A second set to report on, without the rivals, whose tuning is slow."""
     mean, beta, stars = rt.Mean(), rt.BetaModel(), rt.DirichletModel(problems.STARS)
     bounded, unbounded = rt.NonparametricModel(upper=1), rt.NonparametricModel()
     adverts = problems.bernoulli([0.3, 0.24, 0.22, 0.2, 0.15, 0.1, 0.18])
