@@ -1,7 +1,7 @@
 """The beds on which policies' regrets are compared: some to tune on, and others to report on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -140,7 +140,7 @@ def reported_beds(n_problems: int) -> list[Bed]:
 
 
 def second_beds(n_problems: int) -> list[Bed]:
-    """A second set to report on, without the rivals, whose tuning is slow."""
+    """A second set to report on."""
     mean, beta, stars = rt.Mean(), rt.BetaModel(), rt.DirichletModel(problems.STARS)
     bounded, unbounded = rt.NonparametricModel(upper=1), rt.NonparametricModel()
     adverts = problems.bernoulli([0.3, 0.24, 0.22, 0.2, 0.15, 0.1, 0.18])
@@ -152,14 +152,13 @@ def second_beds(n_problems: int) -> list[Bed]:
     lives = [
         stats.weibull_min(*each) for each in [(2, 0, 10), (4, 0, 6.5), (1.3, 0, 12), (3, 0, 6)]
     ]
-    beds = [
+    return [
         Bed("adverts", adverts, mean, beta),
         Bed("random seeds", list(map(problems.bernoulli, rates.tolist())), mean, beta),
         Bed("hotels, CVaR", hotels, rt.CVaR(0.3), stars),
-        Bed("shops, entropic", shops, rt.Entropic(0.5), stars),
+        Bed("shops, entropic", shops, rt.Entropic(0.5), stars, has_rivals=False),
         Bed("doses", doses, mean, rt.GaussianModel(sigma=3)),
         Bed("suppliers, CVaR", suppliers, rt.CVaR(0.1), rt.GaussianModel()),
         Bed("harvests, CVaR", rt.Bandit(harvests), rt.CVaR(0.4), bounded),
         Bed("lifetimes, CVaR", rt.Bandit(lives), rt.CVaR(0.2), unbounded),
     ]
-    return [replace(bed, has_rivals=False) for bed in beds]

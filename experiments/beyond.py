@@ -8,7 +8,6 @@ from another seed.
 import argparse
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -109,12 +108,20 @@ def plot_measures(table: pd.DataFrame, axes: list[Axes]) -> None:
 
 
 def run_beds(
-    study: Study, name: str, beds: list[Bed], size: tuple[int, int], *, batch_size: int = 1
+    study: Study,
+    name: str,
+    beds: list[Bed],
+    size: tuple[int, int],
+    *,
+    with_rivals: bool = False,
+    batch_size: int = 1,
 ) -> pd.DataFrame:
-    """Play and tabulate the beds. `size` is the horizon and the runs."""
+    """Play and tabulate the beds. `size` is the horizon and the runs. Rivals are slow to tune."""
     (horizon, trials), tables = size, {}
     for bed in beds:
-        policies = bed.policies() | bed.rivals(horizon, max(trials // 20, 2))
+        policies = bed.policies()
+        if with_rivals:
+            policies |= bed.rivals(horizon, max(trials // 20, 2))
         simulate = partial(study.simulate, "_".join(re.findall(r"\w+", f"{name} {bed.name}")))
         tables[bed.name] = measure(bed.play(simulate, policies, *size, batch_size=batch_size))
     table = pd.concat(tables, names=["bed"])
@@ -148,16 +155,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     study = Study.from_command_line("beyond", __doc__, argv, _add_options)
     size = study.size((3_000, 4_000), quick=(100, 4))
     if study.options.tuning_beds:
-        run_beds(study, "tuning", tuning_beds(size[1]), size)
+        run_beds(study, "tuning", tuning_beds(size[1]), size, with_rivals=True)
         return
     beds = reported_beds(size[1])
-    table = run_beds(study, "beyond", beds, size)
+    table = run_beds(study, "beyond", beds, size, with_rivals=True)
     with study.figure("beyond", 1, 3, panel=(4.0, 6.0), sharey=True) as axes:
         plot_measures(table, axes)
     run_beds(study, "second", second_beds(size[1]), size)
-    close = [replace(bed, has_rivals=False) for bed in beds if bed.name in CLOSE_BEDS]
+    close = [bed for bed in beds if bed.name in CLOSE_BEDS]
     run_beds(study, "tails", close, study.size((3_000, 20_000), quick=(100, 4)))
-    few = [replace(bed, has_rivals=False) for bed in beds if bed.name in LONG_BEDS]
+    few = [bed for bed in beds if bed.name in LONG_BEDS]
     run_beds(study, "long", few, study.size((100_000, 200), quick=(200, 2)))
     run_beds(study, "batches", few, study.size((3_000, 400), quick=(100, 2)), batch_size=50)
     compare_priors(study, *study.size((5_000, 500), quick=(100, 4)))
