@@ -34,7 +34,7 @@ def future_weight(horizon: float, t: int, pulls: int, field: Field, looks_best: 
         return plain
     level = _level(pulls + 1.0, horizon)
     # Without the lower cap, a risky arm that took the lead keeps it long after it looks worse.
-    cap = _MOST_ADJUSTMENT if looks_best else 3 - level
+    cap = _MOST_ADJUSTMENT if looks_best else 3 - 0.7 * level
     return plain * math.exp(min(_adjustment(level, field), cap))
 
 

@@ -21,7 +21,7 @@ def weights(pulls, horizon, t=None, looks_best=True):
     x, y = (np.maximum(4 + np.log(each / horizon), -2.5) for each in (n, typical))
     k = np.log(min(len(n), 10) / 5)
     a = 0.85 + (0.2 + 0.8 * k) * x - 0.11 * x**3 + 0.45 * y - 0.2 * y**2 + 0.5 * (x - y) ** 2
-    return 2.5 * ((horizon - t) / n) ** 1.25 * np.exp(np.minimum(a, np.where(looks_best, 8, 3 - x)))
+    return 2.5 * ((horizon - t) / n) ** 1.25 * np.exp(np.minimum(a, np.where(looks_best, 8, 3 - 0.7 * x)))
 
 
 def weight_of_copies(pulls, horizon):
