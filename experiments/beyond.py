@@ -1,7 +1,8 @@
 """Which policy should I use? The regret of each beside Thompson sampling's, with the same model.
 
 The constants of OptimisticGittins were chosen on `tuning_beds`, and are reported on
-`reported_beds`. The two tuned rivals get more: their best setting for each bed, from another seed.
+`reported_beds` and `second_beds`. The two tuned rivals get more: their best setting for each bed,
+from another seed.
 """
 
 import argparse
@@ -17,9 +18,8 @@ from matplotlib.axes import Axes
 
 import riskts as rt
 from experiments import problems
-from experiments.beds import THOMPSON, Bed, reported_beds
+from experiments.beds import THOMPSON, Bed, reported_beds, second_beds, tuning_beds
 from experiments.study import SEED, Study
-from experiments.tuning_beds import tuning_beds
 
 MARKERS = {
     "Gittins": "o",
@@ -28,7 +28,8 @@ MARKERS = {
     "tuned UCB": "v",
     "tuned commit": "x",
 }
-LONG_BEDS = ("sign-ups", "routes, CVaR", "grades, CVaR")
+LONG_BEDS = ("conversions", "yields", "scores, CVaR")
+CLOSE_BEDS = ("conversions", "scores, CVaR")  # their 99th percentiles need more runs
 
 
 def measure(result: xr.Dataset) -> pd.DataFrame:
@@ -154,12 +155,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     study = Study.from_command_line("beyond", __doc__, argv, _add_options)
     size = study.size((3_000, 4_000), quick=(100, 4))
     if study.options.tuning_beds:
-        run_beds(study, "tuning", tuning_beds(size[1]), size)
+        run_beds(study, "tuning", tuning_beds(size[1]), size, with_rivals=True)
         return
     beds = reported_beds(size[1])
     table = run_beds(study, "beyond", beds, size, with_rivals=True)
     with study.figure("beyond", 1, 3, panel=(4.0, 6.0), sharey=True) as axes:
         plot_measures(table, axes)
+    run_beds(study, "second", second_beds(size[1]), size)
+    close = [bed for bed in beds if bed.name in CLOSE_BEDS]
+    run_beds(study, "tails", close, study.size((3_000, 20_000), quick=(100, 4)))
     few = [bed for bed in beds if bed.name in LONG_BEDS]
     run_beds(study, "long", few, study.size((100_000, 200), quick=(200, 2)))
     run_beds(study, "batches", few, study.size((3_000, 400), quick=(100, 2)), batch_size=50)

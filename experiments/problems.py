@@ -51,12 +51,6 @@ def rounded_beta_arms() -> rt.Bandit:
     )
 
 
-def tempting_risk() -> rt.Bandit:
-    """The second arm looks best until its 3% of disasters show. By CVaR(0.08) the first is."""
-    safe, risky = ([0.5, 0.6, 0.7], [0.3, 0.4, 0.3]), ([0, 0.7, 0.8], [0.03, 0.47, 0.5])
-    return rt.Bandit([rt.Discrete(*arm) for arm in (safe, risky, ([0.3, 0.5], [0.5, 0.5]))])
-
-
 def rare_disaster() -> rt.Bandit:
     """The first arm pays nothing 2% of the time, and still has the best CVaR(0.1)."""
     usual = stats.beta(20, 6).ppf((np.arange(980) + 0.5) / 980)

@@ -22,7 +22,6 @@ class OptimisticGittins(PosteriorPolicy):
 
     The median and the mean are over the arm's posterior. After t rounds and n pulls of the arm,
     f is 2.5·(m/(n + 1))^1.25, where m is T − t with a horizon T, and t + 500 with none or past it.
-    Within a horizon, f also has a fitted factor that follows the pulls of the other arms.
     This is the one-step index of Gutin & Farias 2016 with another f and centre, so it has no
     proof. With a horizon it has about 30% less regret than `ThompsonSampling`.
 
@@ -54,7 +53,7 @@ class OptimisticGittins(PosteriorPolicy):
         set_fields(self, anytime=flag("anytime", self.anytime))
 
     def _bytes(self, n_arms: int, horizon: int) -> int:
-        draws_and_snapshots = 4 * 8 * KEPT * n_arms + self._inference.memory(n_arms, 0)
+        draws_and_snapshots = 5 * 8 * KEPT * n_arms + self._inference.memory(n_arms, 0)
         return super()._bytes(n_arms, horizon) + draws_and_snapshots
 
     def _adjusts(self) -> bool:

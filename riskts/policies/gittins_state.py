@@ -18,16 +18,14 @@ from riskts._records import with_attributes
 from riskts._streams import Reseedable, new_reseedable, reseeded
 from riskts.models.snapshots import draw_rho, new_snapshots, shared_part, take_snapshot
 from riskts.models.state import Capacity, absorb, draw_scores, with_capacity
-from riskts.policies.gittins_weight import field_of, future_weight, outlook
 from riskts.policies.learner import observe, score
 from riskts.risks import Risk
 from riskts.rows import Row, Table
 
-KEPT = 256
-"""So many of an arm's highest draws are kept."""
-_AT_ONCE = 128
+KEPT = 128
+"""Draws are made so many at a time, and so many of the highest are kept."""
 _MOST_DRAWS = 2**20
-_DRAWS_PER_OUTLOOK, _DRAWS_PER_IDLE_ROUND = 40, 16
+_DRAWS_PER_OUTLOOK, _DRAWS_PER_IDLE_ROUND = 20, 16
 _GROWTH = 20  # a snapshot lasts until its rewards have grown by one part in so many,
 _LEEWAY = 0.5  # or their mean has moved by so many standard errors
 
@@ -73,7 +71,7 @@ def new_state(
         highest=np.zeros((n_arms, KEPT)),
         excess=np.zeros((n_arms, KEPT)),
         stream=new_reseedable(),
-        fresh=np.empty(_AT_ONCE),
+        fresh=np.empty(KEPT),
         nobody=np.zeros(n_arms, np.bool_),
     )
 
@@ -126,17 +124,18 @@ def rehearse(ledger: Ledger, draws: Any, table: Table) -> None:
 
 @score.register(GittinsState)
 def _score(state: GittinsState, rng: Generator, winner_only: bool) -> None:
-    ledger, best_median = state.ledger, _top_up(state)
-    t, field = current_round(ledger), field_of(ledger, state.horizon)
+    ledger, shared = state.ledger, shared_part(state.posterior)
     for arm in range(len(ledger.scores)):
         tally, draws = ledger.arms[arm], state.draws[arm]
         if not tally.available:
             continue
-        looks_best = draws.median == best_median
-        future = future_weight(state.horizon, t, pulls_of(tally), field, looks_best)
+        if draws.shared_part != shared:
+            draws.shared_part, draws.made = shared, 0
+        while draws.made < _draws_needed(state, draws):
+            _draw_more(state, arm)
+        future = _future(_outlook(state, current_round(ledger), pulls_of(tally)))
         if math.isfinite(draws.median):
-            highest = state.highest[arm, : draws.made]
-            bonus = _bonus(highest, state.excess[arm], draws.median, future / draws.made)
+            bonus = _bonus(state.highest[arm], state.excess[arm], draws.median, future / draws.made)
             # Pulls that the snapshot lacks will narrow the posterior, pending ones too.
             narrowing = math.sqrt((draws.rewards + 1) / (pulls_of(tally) + 1))
             ledger.scores[arm] = draws.median + bonus * narrowing
@@ -146,18 +145,15 @@ def _score(state: GittinsState, rng: Generator, winner_only: bool) -> None:
 
 
 @inline
-def _top_up(state: GittinsState) -> float:
-    """Give the available arms the draws that they lack, and return their highest median."""
-    shared, best_median = shared_part(state.posterior), -np.inf
-    for arm in range(len(state.draws)):
-        draws = state.draws[arm]
-        if state.ledger.arms[arm].available:
-            if draws.shared_part != shared:
-                draws.shared_part, draws.made = shared, 0
-            while draws.made < _draws_needed(state, draws):
-                _draw_more(state, arm)
-            best_median = max(best_median, draws.median)
-    return best_median
+def _outlook(state: GittinsState, t: int, pulls: int) -> float:
+    """The rounds to come, for each pull that the arm has had."""
+    return (state.horizon - t if t <= state.horizon else t + 500) / (pulls + 1)
+
+
+@inline
+def _future(outlook: float) -> float:
+    """f: how much the rounds to come weigh against this one."""
+    return 2.5 * outlook * math.sqrt(math.sqrt(outlook))
 
 
 @inline
@@ -167,8 +163,8 @@ def _draws_needed(state: GittinsState, draws: Any) -> float:
     That matters only if the arm then waits, so they grow as it does. They never fall.
     """
     arrived = state.ledger.clock[0].arrived
-    then = outlook(state.horizon, draws.arrived + 1, draws.rewards)
-    now = outlook(state.horizon, arrived + 1, draws.rewards)
+    then = _outlook(state, draws.arrived + 1, draws.rewards)
+    now = _outlook(state, arrived + 1, draws.rewards)
     affordable = float(_DRAWS_PER_IDLE_ROUND) * (arrived - draws.arrived)
     return max(min(_DRAWS_PER_OUTLOOK * max(then, now), affordable, _MOST_DRAWS), 1)
 
@@ -181,18 +177,18 @@ def _take_snapshot(state: GittinsState, arm: Any) -> None:
 
 @deferred()
 def _draw_more(state: GittinsState, arm: int) -> None:
-    draws = state.draws[arm]
-    highest = state.highest[arm, : draws.made + _AT_ONCE]
+    draws, highest = state.draws[arm], state.highest[arm]
     if not draws.taken:  # the prior, or an update that was interrupted
         _take_snapshot(state, arm)
     rng = reseeded(state.stream, (draws.rewards, draws.arrived, draws.made))
     draw_rho(state.posterior, state.snapshots, arm, rng, state.fresh)
-    highest[draws.made :] = -np.inf
+    if draws.made == 0:
+        highest[:] = -np.inf
     _keep_highest(state.fresh, highest)
     if draws.made == 0:
-        draws.median = highest[_AT_ONCE // 2 - 1] / 2 + highest[_AT_ONCE // 2] / 2
+        draws.median = highest[KEPT // 2 - 1] / 2 + highest[KEPT // 2] / 2
     _sum_excess(highest, draws.median, state.excess[arm])
-    draws.made += _AT_ONCE
+    draws.made += KEPT
 
 
 @kernel

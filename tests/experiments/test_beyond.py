@@ -54,8 +54,13 @@ def test_beyond(run_quickly):
     ratios = table["ratio"].unstack()
     assert len(ratios) >= 8
     assert (ratios["Thompson"] == 1).all()
-    regret = output.result("beyond_diets")["regret"].isel(t=-1).mean("run").to_series()
+    regret = output.result("beyond_yields")["regret"].isel(t=-1).mean("run").to_series()
     expected = regret["Gittins"] / regret["Thompson"]
-    assert ratios.loc["diets", "Gittins"] == pytest.approx(expected)
+    assert ratios.loc["yields", "Gittins"] == pytest.approx(expected)
     overall = output.table("beyond_overall")
     assert overall.loc["Gittins", "ratio"] == pytest.approx(stats.gmean(ratios["Gittins"]))
+    second, tails = (
+        output.table(name, levels=2).index.unique("bed") for name in ("second", "tails")
+    )
+    assert len(second.difference(ratios.index)) >= 8
+    assert set(tails) == {"conversions", "scores, CVaR"}

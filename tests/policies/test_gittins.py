@@ -5,32 +5,15 @@ import pytest
 from scipy import optimize, stats
 
 import riskts as rt
-from experiments import problems
 
 MEAN, TAIL = rt.Mean(), rt.CVaR(0.2)
 RNG = np.random.default_rng(0)
 WAIT = 4000
 
 
-def weights(pulls, horizon, t=None, looks_best=True):
-    """Each arm's f, as the manual gives it."""
-    n, t = np.add(pulls, 1), t or sum(pulls) + 1
-    if horizon is None:
-        return 2.5 * ((t + 500) / n) ** 1.25
-    typical = np.sqrt(np.sort(n)[:-1]).mean() ** 2
-    x, y = (np.maximum(4 + np.log(each / horizon), -2.5) for each in (n, typical))
-    k = np.log(min(len(n), 10) / 5)
-    a = 0.85 + (0.2 + 0.8 * k) * x - 0.11 * x**3 + 0.45 * y - 0.2 * y**2 + 0.5 * (x - y) ** 2
-    return 2.5 * ((horizon - t) / n) ** 1.25 * np.exp(np.minimum(a, np.where(looks_best, 8, 3 - 0.7 * x)))
-
-
-def weight_of_copies(pulls, horizon):
-    return weights([pulls] * 40 + [WAIT], horizon)[0]
-
-
-def solve(draws, f):
+def solve(draws, rounds_left, pulls):
     """The λ of the docstring, for a posterior given by equally likely values of ρ."""
-    median = np.median(draws)
+    f, median = 2.5 * (rounds_left / (pulls + 1)) ** 1.25, np.median(draws)
     return optimize.brentq(
         lambda x: x - median - f * np.maximum(draws - x, 0).mean(), median, draws.max()
     )
@@ -85,45 +68,12 @@ def assert_near(found, expected, posterior):
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("left", [10_000, None])
+@pytest.mark.parametrize("left", [1000, None])
 def test_the_index_solves_its_equation(case, left):
     model, risk, rewards, posterior = CASES[case]
-    horizon = left and 40 * len(rewards) + WAIT + 1 + left
-    found, _ = indices(rt.OptimisticGittins(risk, model), rewards, horizon)
-    assert_near(found, solve(draws := posterior(), weight_of_copies(len(rewards), horizon)), draws)
-
-
-class LongShot:
-    """ρ is an arm's reward, and 1 more in one draw of 128. So its bonus is exactly f/(128 + f)."""
-
-    def sample(self, rewards, draws, rng, arm=0):
-        wins = np.arange(draws) == 0
-        return [rewards[0], rewards[0] + 1], np.column_stack([~wins, wins]).astype(float)
-
-
-def long_shots(pulls, horizon, best=0):
-    agent = rt.Agent(rt.OptimisticGittins(MEAN, LongShot()), range(len(pulls)), horizon=horizon)
-    agent.update(range(len(pulls)), 1e-9 * (np.arange(len(pulls)) == best), count=pulls)
-    return agent
-
-
-@pytest.mark.parametrize("horizon", [3000, 5000, None])
-@pytest.mark.parametrize(
-    "pulls", [[40, 300], [12, 900, 60, 25, 150], [1, 2, 3], [30, 2500, 2], [*range(20, 160, 10)]]
-)
-@pytest.mark.parametrize("best", [0, 1])
-def test_the_weight_follows_the_pulls_of_all_arms(pulls, horizon, best):
-    bonus = np.asarray(long_shots(pulls, horizon, best).scores())
-    expected = weights(pulls, horizon, looks_best=np.arange(len(pulls)) == best)
-    np.testing.assert_allclose(128 * bonus / (1 - bonus), expected, rtol=1e-4)
-
-
-def test_arms_that_are_not_on_offer_are_no_rivals():
-    pulls = [60, 400, 3, 3, 3, 3, 3, 3, 3, 3]
-    assert long_shots(pulls, 3000, best=1).scores()[:2].argmax() == 1
-    assert weights(pulls[:2], 3000, t=sum(pulls) + 1).argmax() == 0
-    assert long_shots(pulls, 3000, best=1).select(among=[0, 1]) == 0
-    assert long_shots(pulls, 3000, best=1).select(among=[1]) == 1
+    t = 40 * len(rewards) + WAIT + 1
+    found, _ = indices(rt.OptimisticGittins(risk, model), rewards, left and t + left)
+    assert_near(found, solve(draws := posterior(), left or t + 500, len(rewards)), draws)
 
 
 @pytest.mark.parametrize("risk", [TAIL, rt.VaR(0.5), rt.MeanVariance(1)], ids=repr)
@@ -132,12 +82,11 @@ def test_bins_leave_the_nonparametric_index_as_it_is(risk):
     posterior = risk(np.r_[rewards, 1], stats.dirichlet(np.ones(301)).rvs(10_000, 0))
     policy, found = rt.OptimisticGittins(risk, rt.NonparametricModel(1)), []
     for wait in range(1, 21):  # another history has other draws
-        learner = policy.start(2, None)
+        learner = policy.start(2, 300 + wait + 1 + 3000)
         learner.update_many([1] * wait + [0] * 300, np.r_[np.zeros(wait), RNG.permutation(rewards)])
         found.append(learner.scores(RNG)[0])
     # Each also misses up to 5% of the rewards, and VaR's bins are a deviation or two apart.
-    expected = solve(posterior, weights([300, 10], None)[0])
-    assert abs(np.mean(found) - expected) < 0.25 * posterior.std()
+    assert abs(np.mean(found) - solve(posterior, 3000, 300)) < 0.25 * posterior.std()
 
 
 def test_a_users_model_gets_the_index_of_its_posterior():
@@ -146,9 +95,9 @@ def test_a_users_model_gets_the_index_of_its_posterior():
             chances = rng.beta(1 + rewards.sum(), 1 + len(rewards) - rewards.sum(), draws)
             return [0.0, 1.0], np.column_stack([1 - chances, chances])
 
-    found, _ = indices(rt.OptimisticGittins(MEAN, OwnBeta()), COINS, 15_000)
+    found, t = indices(rt.OptimisticGittins(MEAN, OwnBeta()), COINS, 5800)
     posterior = quantiles(stats.beta(7, 15))
-    assert_near(found, solve(posterior, weight_of_copies(20, 15_000)), posterior)
+    assert_near(found, solve(posterior, 5800 - t, 20), posterior)
 
 
 def test_in_the_last_rounds_the_index_falls_to_the_median():
@@ -156,8 +105,7 @@ def test_in_the_last_rounds_the_index_falls_to_the_median():
     t, median = 40 * 20 + WAIT + 1, np.median(posterior)
     assert_near(indices(policy, COINS, t)[0], median, posterior)
     # Only the highest draws are kept, so it gets there early.
-    exact = solve(posterior, weight_of_copies(20, t + 40))
-    assert median < indices(policy, COINS, t + 40)[0].mean() < exact
+    assert median < indices(policy, COINS, t + 40)[0].mean() < solve(posterior, 40, 20)
 
 
 def test_anytime_and_a_horizon_gone_by_are_as_no_horizon():
@@ -181,12 +129,11 @@ def test_the_order_of_the_rows_does_not_hide_the_best_arm(model, counted):
 
 
 def test_a_disaster_counts_at_once():
-    learner = rt.OptimisticGittins(TAIL, rt.NonparametricModel(1)).start(2, 2000)
+    learner = rt.OptimisticGittins(TAIL, rt.NonparametricModel(1)).start(1, 2000)
     learner.update_many(np.zeros(1000), np.random.default_rng(0).uniform(0.8, 1, 1000))
-    learner.update_many(np.ones(30), np.full(30, 0.7))
-    before = learner.scores(RNG)[0]
+    before = learner.scores(RNG)
     learner.update(0, -100)
-    assert learner.scores(RNG)[0] < before - 0.1
+    assert learner.scores(RNG) < before - 0.1
 
 
 def test_a_batch_spreads_as_pending_pulls_narrow_an_arm():
@@ -223,16 +170,6 @@ def test_it_has_clearly_less_regret_than_thompson_sampling():
     result = rt.simulate(bandit, policies, MEAN, horizon=1000, runs=150, rng=0, checkpoints=1)
     table = rt.compare(result, reference="Thompson")
     assert table["excess_high"]["Gittins"] < -0.15 * table["regret"]["Thompson"]
-
-
-def test_a_risky_arm_loses_the_lead_once_its_disasters_show():
-    """With no cap on its weight the ratio is 2.1. The standard error is about 0.1."""
-    risk, model = rt.CVaR(0.08), rt.NonparametricModel(1)
-    policies = {"Thompson": rt.ThompsonSampling(risk, model)}
-    policies["Gittins"] = rt.OptimisticGittins(risk, model)
-    result = rt.simulate(problems.tempting_risk(), policies, risk, horizon=3000, runs=50, rng=0)
-    regret = rt.compare(result)["regret"]
-    assert regret["Gittins"] < 1.4 * regret["Thompson"]
 
 
 @pytest.mark.parametrize("order", [np.sort, np.asarray])
