@@ -162,3 +162,28 @@ def second_beds(n_problems: int) -> list[Bed]:
         Bed("harvests, CVaR", rt.Bandit(harvests), rt.CVaR(0.4), bounded),
         Bed("lifetimes, CVaR", rt.Bandit(lives), rt.CVaR(0.2), unbounded),
     ]
+
+
+def third_beds(n_problems: int) -> list[Bed]:
+    """A third set to report on, from two arms to twelve."""
+    mean, beta, stars = rt.Mean(), rt.BetaModel(), rt.DirichletModel(problems.STARS)
+    bounded, unbounded = rt.NonparametricModel(upper=1), rt.NonparametricModel()
+    signups = problems.bernoulli([0.25, 0.31, 0.22, 0.17])
+    rates = np.random.default_rng(400).beta(2, 5, (n_problems, 12))
+    cafes, clinics = (problems.random_ratings(n_problems, seed) for seed in (401, 402))
+    diets = problems.normals([70, 72], [5] * 2)
+    routes = problems.normals([-30, -28, -33, -27, -31, -35], [3, 5, 2, 7, 4, 3])
+    grades = [stats.beta(*shape) for shape in [(8, 4), (15, 10), (4, 3), (6, 6), (3, 1.8)]]
+    rains = [stats.gamma(*each) for each in [(5, 0, 2), (3, 0, 3.5), (8, 0, 1)]]
+    fills = [stats.beta(*shape) for shape in [(5, 2), (9, 5), (2, 1.3), (4, 4), (12, 9), (3, 2)]]
+    return [
+        Bed("sign-ups", signups, mean, beta),
+        Bed("random headlines", list(map(problems.bernoulli, rates.tolist())), mean, beta),
+        Bed("cafes, CVaR", cafes, rt.CVaR(0.4), stars),
+        Bed("clinics, variance", clinics, rt.MeanVariance(0.3), stars),
+        Bed("diets", diets, mean, rt.GaussianModel(sigma=5)),
+        Bed("routes, CVaR", routes, rt.CVaR(0.2), rt.GaussianModel()),
+        Bed("grades, CVaR", rt.Bandit(grades), rt.CVaR(0.25), bounded),
+        Bed("rainfall, CVaR", rt.Bandit(rains), rt.CVaR(0.25), unbounded),
+        Bed("fills, VaR", rt.Bandit(fills), rt.VaR(0.4), bounded),
+    ]

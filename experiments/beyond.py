@@ -1,8 +1,8 @@
 """Which policy should I use? The regret of each beside Thompson sampling's, with the same model.
 
 The constants of OptimisticGittins were chosen on `tuning_beds`, and are reported on
-`reported_beds` and `second_beds`. The two tuned rivals get more: their best setting for each bed,
-from another seed.
+`reported_beds`, `second_beds` and `third_beds`. The two tuned rivals get more: their best setting
+for each bed, from another seed.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from matplotlib.axes import Axes
 
 import riskts as rt
 from experiments import problems
-from experiments.beds import THOMPSON, Bed, reported_beds, second_beds, tuning_beds
+from experiments.beds import THOMPSON, Bed, reported_beds, second_beds, third_beds, tuning_beds
 from experiments.study import SEED, Study
 
 MARKERS = {
@@ -162,6 +162,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with study.figure("beyond", 1, 3, panel=(4.0, 6.0), sharey=True) as axes:
         plot_measures(table, axes)
     run_beds(study, "second", second_beds(size[1]), size)
+    run_beds(study, "third", third_beds(size[1]), size)
     close = [bed for bed in beds if bed.name in CLOSE_BEDS]
     run_beds(study, "tails", close, study.size((3_000, 20_000), quick=(100, 4)))
     few = [bed for bed in beds if bed.name in LONG_BEDS]

@@ -59,8 +59,9 @@ def test_beyond(run_quickly):
     assert ratios.loc["yields", "Gittins"] == pytest.approx(expected)
     overall = output.table("beyond_overall")
     assert overall.loc["Gittins", "ratio"] == pytest.approx(stats.gmean(ratios["Gittins"]))
-    second, tails = (
-        output.table(name, levels=2).index.unique("bed") for name in ("second", "tails")
+    second, third, tails = (
+        output.table(name, levels=2).index.unique("bed") for name in ("second", "third", "tails")
     )
     assert len(second.difference(ratios.index)) >= 8
+    assert len(third.difference(second.union(ratios.index))) >= 8
     assert set(tails) == {"conversions", "scores, CVaR"}
