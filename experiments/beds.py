@@ -14,6 +14,8 @@ from experiments import problems
 from experiments.study import SEED
 
 THOMPSON = "Thompson"
+MEAN, BETA, STAR_MODEL = rt.Mean(), rt.BetaModel(), rt.DirichletModel(problems.STARS)
+BOUNDED, UNBOUNDED = rt.NonparametricModel(upper=1), rt.NonparametricModel()
 
 
 @dataclass(frozen=True)
@@ -68,56 +70,54 @@ class Bed:
 
 
 def tuning_beds(n_problems: int) -> list[Bed]:
-    mean, cvar, bounded = rt.Mean(), rt.CVaR(0.1), rt.NonparametricModel(upper=1)
+    cvar = rt.CVaR(0.1)
     coins = np.random.default_rng(100).random((n_problems, 10)).tolist()
     clicks = problems.bernoulli([0.1, 0.06, 0.05, 0.05, 0.03, 0.03, 0.02, 0.01])
-    multinomials, stars = problems.random_multinomials(n_problems, 100), problems.STARS
+    multinomials = problems.random_multinomials(n_problems, 100)
     ratings = problems.random_ratings(n_problems, 2)
     normals = problems.normals([1, 0.8, 0.5, 0.4, 0, -0.5], [1] * 6)
     funds = problems.normals([0.3, 0.6, 1, 0.1, 1.2], [0.4, 0.7, 1.5, 0.3, 2])
     gumbels = [stats.gumbel_l(*pair) for pair in [(0, 0.5), (1, 1.2), (-0.5, 0.4), (0, 1)]]
     return [
-        Bed("random coins", list(map(problems.bernoulli, coins)), mean, rt.BetaModel()),
-        Bed("two coins", problems.bernoulli([0.8, 0.9]), mean, rt.BetaModel()),
-        Bed("clicks", clicks, mean, rt.BetaModel()),
+        Bed("random coins", list(map(problems.bernoulli, coins)), MEAN, BETA),
+        Bed("two coins", problems.bernoulli([0.8, 0.9]), MEAN, BETA),
+        Bed("clicks", clicks, MEAN, BETA),
         Bed("multinomials", multinomials, cvar, rt.DirichletModel(problems.TENTHS, prior=1)),
-        Bed("stars, variance", ratings, rt.MeanVariance(0.5), rt.DirichletModel(stars)),
-        Bed("normals", normals, mean, rt.GaussianModel(sigma=1)),
+        Bed("stars, variance", ratings, rt.MeanVariance(0.5), STAR_MODEL),
+        Bed("normals", normals, MEAN, rt.GaussianModel(sigma=1)),
         Bed("funds, entropic", funds, rt.Entropic(1), rt.GaussianModel(), has_rivals=False),
-        Bed("Beta arms", problems.beta_arms(), cvar, bounded),
-        Bed("rare disaster", problems.rare_disaster(), cvar, bounded),
-        Bed("gumbels", rt.Bandit(gumbels), rt.CVaR(0.2), rt.NonparametricModel()),
+        Bed("Beta arms", problems.beta_arms(), cvar, BOUNDED),
+        Bed("rare disaster", problems.rare_disaster(), cvar, BOUNDED),
+        Bed("gumbels", rt.Bandit(gumbels), rt.CVaR(0.2), UNBOUNDED),
         *_close_beds(n_problems),
     ]
 
 
 def _close_beds(n_problems: int) -> list[Bed]:
     """Arms that take much of the horizon to tell apart, where the tail of regret is longest."""
-    mean, beta, known = rt.Mean(), rt.BetaModel(), rt.GaussianModel(sigma=1)
-    bounded, unbounded = rt.NonparametricModel(upper=1), rt.NonparametricModel()
-    ratings, stars = problems.random_ratings(n_problems, 101), rt.DirichletModel(problems.STARS)
+    known = rt.GaussianModel(sigma=1)
+    ratings = problems.random_ratings(n_problems, 101)
     spreads = problems.normals([0, 0.1, -0.5, -0.2], [1, 1.25, 0.8, 1.2])
     skewed = [stats.beta(*shape) for shape in [(4, 4), (2, 2.6), (6, 8), (1.5, 2.5)]]
     incomes = [stats.lognorm(sd, scale=size) for sd, size in [(0.5, 1), (0.8, 1.3), (0.3, 0.65)]]
     logistics = [stats.logistic(*pair) for pair in [(0, 1), (-0.7, 0.7), (-0.2, 1.5), (-1, 1)]]
     return [
-        Bed("close coins", problems.bernoulli([0.5, 0.44, 0.42, 0.4, 0.35]), mean, beta),
-        Bed("rare clicks", problems.bernoulli([0.05, 0.03, 0.02, 0.02]), mean, beta),
-        Bed("two normals", problems.normals([0, -0.2], [1] * 2), mean, known),
-        Bed("close normals", problems.normals([0, -0.13, -0.25, -0.3, -0.5], [1] * 5), mean, known),
+        Bed("close coins", problems.bernoulli([0.5, 0.44, 0.42, 0.4, 0.35]), MEAN, BETA),
+        Bed("rare clicks", problems.bernoulli([0.05, 0.03, 0.02, 0.02]), MEAN, BETA),
+        Bed("two normals", problems.normals([0, -0.2], [1] * 2), MEAN, known),
+        Bed("close normals", problems.normals([0, -0.13, -0.25, -0.3, -0.5], [1] * 5), MEAN, known),
         Bed("spreads, CVaR", spreads, rt.CVaR(0.25), rt.GaussianModel()),
-        Bed("stars, CVaR", ratings, rt.CVaR(0.5), stars),
-        Bed("truncated, CVaR", problems.hard(), rt.CVaR(0.25), bounded),
-        Bed("skewed", rt.Bandit(skewed), mean, bounded),
-        Bed("incomes, CVaR", rt.Bandit(incomes), rt.CVaR(0.15), unbounded),
-        Bed("logistics, VaR", rt.Bandit(logistics), rt.VaR(0.3), unbounded),
+        Bed("stars, CVaR", ratings, rt.CVaR(0.5), STAR_MODEL),
+        Bed("truncated, CVaR", problems.hard(), rt.CVaR(0.25), BOUNDED),
+        Bed("skewed", rt.Bandit(skewed), MEAN, BOUNDED),
+        Bed("incomes, CVaR", rt.Bandit(incomes), rt.CVaR(0.15), UNBOUNDED),
+        Bed("logistics, VaR", rt.Bandit(logistics), rt.VaR(0.3), UNBOUNDED),
     ]
 
 
 def reported_beds(n_problems: int) -> list[Bed]:
-    mean, beta, bounded = rt.Mean(), rt.BetaModel(), rt.NonparametricModel(upper=1)
-    stars, rng = rt.DirichletModel(problems.STARS), np.random.default_rng(200)
-    floored = rt.Constrained(mean, rt.CVaR(0.2), at_least=2, penalty=2)
+    rng = np.random.default_rng(200)
+    floored = rt.Constrained(MEAN, rt.CVaR(0.2), at_least=2, penalty=2)
     variance = rt.MeanVariance(0.5)
     conversions = problems.bernoulli([0.12, 0.15, 0.2, 0.08, 0.1])
     cures = list(map(problems.bernoulli, rng.beta(4, 4, (n_problems, 6)).tolist()))
@@ -127,22 +127,20 @@ def reported_beds(n_problems: int) -> list[Bed]:
     waits = [stats.gamma(*each) for each in [(2, 0, 1.5), (9, 0, 0.3), (4, 0, 0.5), (1, 0, 3)]]
     peaks = [stats.triang(peak) for peak in (0.3, 0.5, 0.65, 0.8)]
     return [
-        Bed("conversions", conversions, mean, beta),
-        Bed("random cures", cures, mean, beta),
-        Bed("stars, Wang", problems.random_ratings(n_problems, 201), rt.Wang(0.5), stars),
-        Bed("stars, floor", problems.random_ratings(n_problems, 202), floored, stars),
-        Bed("yields", yields, mean, rt.GaussianModel(sigma=2)),
+        Bed("conversions", conversions, MEAN, BETA),
+        Bed("random cures", cures, MEAN, BETA),
+        Bed("stars, Wang", problems.random_ratings(n_problems, 201), rt.Wang(0.5), STAR_MODEL),
+        Bed("stars, floor", problems.random_ratings(n_problems, 202), floored, STAR_MODEL),
+        Bed("yields", yields, MEAN, rt.GaussianModel(sigma=2)),
         Bed("machines, variance", machines, variance, rt.GaussianModel(), has_rivals=False),
-        Bed("scores, CVaR", rt.Bandit(scores), rt.CVaR(0.2), bounded),
-        Bed("gammas, CVaR", rt.Bandit(waits), rt.CVaR(0.3), rt.NonparametricModel()),
-        Bed("triangles, median", rt.Bandit(peaks), rt.VaR(0.5), bounded, has_rivals=False),
+        Bed("scores, CVaR", rt.Bandit(scores), rt.CVaR(0.2), BOUNDED),
+        Bed("gammas, CVaR", rt.Bandit(waits), rt.CVaR(0.3), UNBOUNDED),
+        Bed("triangles, median", rt.Bandit(peaks), rt.VaR(0.5), BOUNDED, has_rivals=False),
     ]
 
 
 def second_beds(n_problems: int) -> list[Bed]:
     """A second set to report on."""
-    mean, beta, stars = rt.Mean(), rt.BetaModel(), rt.DirichletModel(problems.STARS)
-    bounded, unbounded = rt.NonparametricModel(upper=1), rt.NonparametricModel()
     adverts = problems.bernoulli([0.3, 0.24, 0.22, 0.2, 0.15, 0.1, 0.18])
     rates = np.random.default_rng(300).beta(6, 2, (n_problems, 8))
     hotels, shops = (problems.random_ratings(n_problems, seed) for seed in (301, 302))
@@ -153,21 +151,19 @@ def second_beds(n_problems: int) -> list[Bed]:
         stats.weibull_min(*each) for each in [(2, 0, 10), (4, 0, 6.5), (1.3, 0, 12), (3, 0, 6)]
     ]
     return [
-        Bed("adverts", adverts, mean, beta),
-        Bed("random seeds", list(map(problems.bernoulli, rates.tolist())), mean, beta),
-        Bed("hotels, CVaR", hotels, rt.CVaR(0.3), stars),
-        Bed("shops, entropic", shops, rt.Entropic(0.5), stars, has_rivals=False),
-        Bed("doses", doses, mean, rt.GaussianModel(sigma=3)),
+        Bed("adverts", adverts, MEAN, BETA),
+        Bed("random seeds", list(map(problems.bernoulli, rates.tolist())), MEAN, BETA),
+        Bed("hotels, CVaR", hotels, rt.CVaR(0.3), STAR_MODEL),
+        Bed("shops, entropic", shops, rt.Entropic(0.5), STAR_MODEL, has_rivals=False),
+        Bed("doses", doses, MEAN, rt.GaussianModel(sigma=3)),
         Bed("suppliers, CVaR", suppliers, rt.CVaR(0.1), rt.GaussianModel()),
-        Bed("harvests, CVaR", rt.Bandit(harvests), rt.CVaR(0.4), bounded),
-        Bed("lifetimes, CVaR", rt.Bandit(lives), rt.CVaR(0.2), unbounded),
+        Bed("harvests, CVaR", rt.Bandit(harvests), rt.CVaR(0.4), BOUNDED),
+        Bed("lifetimes, CVaR", rt.Bandit(lives), rt.CVaR(0.2), UNBOUNDED),
     ]
 
 
 def third_beds(n_problems: int) -> list[Bed]:
     """A third set to report on, from two arms to twelve."""
-    mean, beta, stars = rt.Mean(), rt.BetaModel(), rt.DirichletModel(problems.STARS)
-    bounded, unbounded = rt.NonparametricModel(upper=1), rt.NonparametricModel()
     signups = problems.bernoulli([0.25, 0.31, 0.22, 0.17])
     rates = np.random.default_rng(400).beta(2, 5, (n_problems, 12))
     cafes, clinics = (problems.random_ratings(n_problems, seed) for seed in (401, 402))
@@ -177,13 +173,13 @@ def third_beds(n_problems: int) -> list[Bed]:
     rains = [stats.gamma(*each) for each in [(5, 0, 2), (3, 0, 3.5), (8, 0, 1)]]
     fills = [stats.beta(*shape) for shape in [(5, 2), (9, 5), (2, 1.3), (4, 4), (12, 9), (3, 2)]]
     return [
-        Bed("sign-ups", signups, mean, beta),
-        Bed("random headlines", list(map(problems.bernoulli, rates.tolist())), mean, beta),
-        Bed("cafes, CVaR", cafes, rt.CVaR(0.4), stars),
-        Bed("clinics, variance", clinics, rt.MeanVariance(0.3), stars),
-        Bed("diets", diets, mean, rt.GaussianModel(sigma=5)),
+        Bed("sign-ups", signups, MEAN, BETA),
+        Bed("random headlines", list(map(problems.bernoulli, rates.tolist())), MEAN, BETA),
+        Bed("cafes, CVaR", cafes, rt.CVaR(0.4), STAR_MODEL),
+        Bed("clinics, variance", clinics, rt.MeanVariance(0.3), STAR_MODEL),
+        Bed("diets", diets, MEAN, rt.GaussianModel(sigma=5)),
         Bed("routes, CVaR", routes, rt.CVaR(0.2), rt.GaussianModel()),
-        Bed("grades, CVaR", rt.Bandit(grades), rt.CVaR(0.25), bounded),
-        Bed("rainfall, CVaR", rt.Bandit(rains), rt.CVaR(0.25), unbounded),
-        Bed("fills, VaR", rt.Bandit(fills), rt.VaR(0.4), bounded),
+        Bed("grades, CVaR", rt.Bandit(grades), rt.CVaR(0.25), BOUNDED),
+        Bed("rainfall, CVaR", rt.Bandit(rains), rt.CVaR(0.25), UNBOUNDED),
+        Bed("fills, VaR", rt.Bandit(fills), rt.VaR(0.4), BOUNDED),
     ]
